@@ -1,0 +1,47 @@
+"""The faults that a user can act on, each with its sysexits code."""
+
+import os
+
+
+class NbspamError(Exception):
+    """A fault whose text is one line that names the cause and the way out."""
+
+    exit_code = os.EX_SOFTWARE
+
+
+class UsageError(NbspamError):
+    """The options or arguments ask for something that cannot be done."""
+
+    exit_code = os.EX_USAGE
+
+
+class DataError(NbspamError):
+    """A message, table or corpus cannot be used as it is."""
+
+    exit_code = os.EX_DATAERR
+
+
+class LimitError(DataError):
+    """Input is past one of the limits in `nbspam.limits`."""
+
+
+class ModelError(DataError):
+    """A model file is damaged, too new, or not a model."""
+
+
+class MissingError(NbspamError):
+    """A model or an input does not exist or cannot be opened."""
+
+    exit_code = os.EX_NOINPUT
+
+
+class UnavailableError(NbspamError):
+    """Something outside nbspam is lacking, such as an optional package or a free port."""
+
+    exit_code = os.EX_UNAVAILABLE
+
+
+class WriteError(NbspamError):
+    """A file cannot be written, or must not be replaced."""
+
+    exit_code = os.EX_CANTCREAT
