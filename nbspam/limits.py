@@ -1,12 +1,13 @@
-"""Bounds on input, all well above what real mail has. docs/inputs.md states them for users."""
+"""Bounds on input, all well above what real mail has. docs/messages.md states them for users."""
 
 # Past one of these a message is refused.
 MESSAGE_BYTES = 64 * 2**20
+HEADER_BYTES = 2 * 2**20
 MIME_DEPTH = 50
 MIME_PARTS = 2_000
 
 # Past one of these the rest goes unread.
-HEADER_FIELDS = 1_000
 FIELD_BYTES = 4_000
-TEXT_BYTES = 2 * 2**20
+TEXT_BYTES = 16 * 2**20
 TEXT_CHARACTERS = 100_000
+HTML_TAGS = 250_000
