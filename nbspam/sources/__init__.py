@@ -1,0 +1,1 @@
+"""Folders, mailboxes and tables to raw messages."""

@@ -1,0 +1,137 @@
+"""The cells of a CSV or TSV as people save it."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import dropwhile, islice
+from typing import BinaryIO
+
+from nbspam import charsets
+from nbspam.errors import DataError, LimitError
+from nbspam.sources.blocks import join_within, read_blocks
+from nbspam.sources.item import cannot_read
+from nbspam.sources.records import Row, split_rows
+
+TABLE_BYTES = 2**30
+TITLE_ROWS = 10
+_SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 2**20
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_CODE_FENCE = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
+_CSV_QUOTED = re.compile(r'(?<=[,;])"[^"]*(?:""[^"]*)*"(?=[,;\n])|^"[^"\n]*"(?=[,;])(?!.*\t)', re.MULTILINE)
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?")
+
+
+def read_cells(path: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and stripped cells of each row, from the header on if there is one."""
+    return _stripped(load_table(path))
+
+
+def parse_cells(data: bytes, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Do as `read_cells` does, for bytes that are already read."""
+    return _stripped(_load(io.BytesIO(data), name))
+
+
+def load_table(path: str) -> str:
+    try:
+        with open(path, "rb") as stream:
+            return _load(stream, path)
+    except OSError as error:
+        raise cannot_read(path, error) from error
+
+
+def split_table(text: str) -> tuple[str, list[Row]]:
+    """Return the separator and the rows, less titles, empty rows and empty columns at the right."""
+    text = text.replace("\r\n", "\n")
+    if text.count("\r") > text.count("\n"):
+        text = text.replace("\r", "\n")
+    if fenced := _CODE_FENCE.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    text = text.removesuffix("\n") + "\n"
+    if declared := _SEPARATOR_LINE.match(text):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = _find_separator(text[:_SAMPLE_CHARACTERS] + "\n")
+    rows = [row for row in _rows(text, separator) if any(map(str.strip, row.cells))]
+    rows = rows[_count_titles(rows) :]
+    width = max((used_width(row.cells) for row in rows), default=0)
+    for row in rows:
+        del row.cells[width:]
+    return separator, rows
+
+
+def used_width(cells: list[str]) -> int:
+    """Count the cells up to the last one that is not blank."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def _stripped(text: str) -> Iterator[tuple[int, list[str]]]:
+    return ((row.line, [cell.strip() for cell in row.cells]) for row in split_table(text)[1])
+
+
+def _load(stream: BinaryIO, name: str) -> str:
+    data = join_within(read_blocks(stream, name), TABLE_BYTES)
+    if data is None:
+        raise LimitError(f"{name} is larger than 1 GB, the limit for a table. Split it into several files.")
+    if data.startswith(_WORKBOOKS):
+        raise DataError(f"{name} is a workbook or an archive. Save the sheet as CSV, or unpack the archive.")
+    return charsets.decode(data)
+
+
+def _rows(text: str, separator: str) -> list[Row]:
+    rows = list(split_rows(text, separator))
+    # A program that quotes cells leaves no stray quotes, so in a TSV that has some, the others are text too.
+    is_unquoted = separator == "\t" and not text.startswith('"') and any(row.has_stray_quote for row in rows)
+    if is_unquoted and len(rows) == text.count("\n"):
+        return [Row(number, line.split("\t")) for number, line in enumerate(text.split("\n"), 1)]
+    return rows
+
+
+def _find_separator(sample: str) -> str:
+    # Prose has commas and semicolons but few tabs, so tabs win wherever they fit. They also stand for "one column".
+    if _fit(_CSV_QUOTED.sub("", sample), "\t")[0] > 0.5:
+        return "\t"
+    fits = {separator: _fit(sample, separator) for separator in ";,|"}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best][0] > 0.5 else "\t"
+
+
+def _fit(sample: str, separator: str) -> tuple[float, ...]:
+    """Score a separator: the share of rows that it splits, then three tie-breaks."""
+    rows = list(islice((row for row in split_rows(sample, separator) if row.filled), _SAMPLE_ROWS))
+    body = list(dropwhile(lambda row: len(row.cells) < 2, rows))
+    titles = len(rows) - len(body)
+    if not body or titles > min(TITLE_ROWS, 3 * (len(body) - 1)):
+        return (0,)
+    split = sum(len(row.cells) > 1 for row in body)
+    stray = sum(row.has_stray_quote for row in body)
+    even = max(Counter(len(row.cells) for row in body).values())
+    spaced = sum(any(cell.startswith(" ") for cell in row.cells[1:]) for row in body)
+    return tuple(count / len(body) for count in (split, -stray, even, -spaced))
+
+
+def _count_titles(rows: list[Row]) -> int:
+    """Count the leading rows that are a title or notes rather than a header or data."""
+    sample = rows[:_SAMPLE_ROWS]
+    usual = Counter(row.filled for row in reversed(sample)).most_common(1)[0][0] if rows else 0
+    firsts = Counter(row.cells[0].strip().casefold() for row in rows)
+    head = rows[: TITLE_ROWS + 1]
+    last_gap = max((i for i in range(1, len(head)) if head[i].line > head[i - 1].line + 1), default=0)
+    for index, row in enumerate(head):
+        first = row.cells[0].strip().casefold()
+        # A row of data with missing cells starts with a blank, a number, or a value that other rows have too.
+        is_note = first and not is_number(first) and firsts[first] == 1
+        is_sparse = row.filled < usual and (row.filled == 1 or (index < last_gap and 2 * row.filled <= usual + 1))
+        if not (is_note and is_sparse):
+            return index
+    return 0

@@ -1,0 +1,139 @@
+"""Labelled messages: class folders, TREC indexes, tables, and paths named with --spam and --ham."""
+
+import os
+import shlex
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain
+
+from nbspam import charsets
+from nbspam.errors import DataError, UsageError
+from nbspam.sources import trec
+from nbspam.sources.blocks import peek, read_blocks
+from nbspam.sources.cells import load_table
+from nbspam.sources.files import HEAD_BYTES, MBOX_SUFFIXES, TABLE_SUFFIXES, plain_name
+from nbspam.sources.folders import file_mode, is_clutter, is_folder, is_maildir, list_folder
+from nbspam.sources.item import Item, Skipped, cannot_read
+from nbspam.sources.mbox import is_mbox
+from nbspam.sources.paths import read_path
+from nbspam.sources.table import read_table
+
+_SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
+
+
+def read_corpus(
+    corpora: Sequence[str],
+    labelled: Sequence[tuple[str, str]] = (),
+    *,
+    lines: bool = False,
+    label_column: str | None = None,
+    text_column: str | None = None,
+) -> Iterator[Item | Skipped]:
+    """Read the corpora, then the (label, path) pairs. Where one path lies inside another, the deeper one wins.
+
+    A path that is missing or is no corpus raises at once, before any message is read.
+    """
+    roots = _named_roots(labelled)
+    corpus_paths = {os.path.realpath(path): path for path in corpora}
+    parts: list[Iterable[Item | Skipped]] = []
+    classes: dict[str, tuple[str, str]] = {}
+    for path in corpus_paths.values():
+        if not is_folder(path):
+            parts.append(_read_listing(path, label_column, text_column))
+        elif index := _index_of(path):
+            parts.append(_read_listing(index, None, None))
+        else:
+            found, loose = _classes(path, lines, roots.keys() | corpus_paths.keys())
+            classes |= {os.path.realpath(member): (label, member) for label, member in found}
+            parts.append(loose)
+    roots = classes | roots
+    claimed = roots.keys() | corpus_paths.keys()
+    parts += [read_path(path, file_mode(path), label, lines, claimed) for label, path in roots.values()]
+    return chain.from_iterable(parts)
+
+
+def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, str]]:
+    roots: dict[str, tuple[str, str]] = {}
+    for label, path in labelled:
+        other, _ = roots.setdefault(os.path.realpath(path), (label.strip(), path))
+        if other != label.strip():
+            raise UsageError(f"{path} is given as both {other} and {label}. Give it one label.")
+    return roots
+
+
+def _index_of(folder: str) -> str | None:
+    index = trec.find_index(folder)
+    return index if index and trec.is_index(charsets.decode(_head(index)), index) else None
+
+
+def _read_listing(path: str, label_column: str | None, text_column: str | None) -> Iterable[Item | Skipped]:
+    """Read a corpus that is one file: a TREC index or a table."""
+    is_mail = plain_name(path).endswith((*MBOX_SUFFIXES, ".eml")) or (os.path.isfile(path) and is_mbox(_head(path)))
+    if is_mail:
+        raise DataError(f"{path} is mail with no labels. Name its class with --spam or --ham.")
+    text = load_table(path)
+    if not (label_column or text_column) and trec.is_index(text, path):
+        return trec.read_index(text, path)
+    return read_table(text, path, label_column, text_column)
+
+
+def _classes(folder: str, lines: bool, claimed: Container[str]) -> tuple[list[tuple[str, str]], list[Skipped]]:
+    """Return the (label, path) of each class in a corpus folder, and the loose files beside them."""
+    if is_maildir(folder):
+        ham, spam = shlex.quote(folder), shlex.quote(os.path.join(folder, ".Junk"))
+        raise DataError(f"{folder} is a Maildir, not a folder of classes. Name the classes: --ham {ham} --spam {spam}")
+    try:
+        entries = [entry for entry in list_folder(folder) if not is_clutter(entry.name)]
+    except OSError as error:
+        raise cannot_read(folder, error) from error
+    unclaimed = [entry.path for entry in entries if os.path.realpath(entry.path) not in claimed]
+    labels = {path: _class_of(path, lines) for path in unclaimed}
+    found = [(label, path) for path, label in labels.items() if label]
+    loose = [path for path, label in labels.items() if not label]
+    if not found and (loose or not entries):
+        raise _no_classes(folder, loose)
+    if len(found) > 1 and all(label.lower() in _SPLITS for label, _ in found):
+        names = " and ".join(label for label, _ in found)
+        raise DataError(f"{folder} is split into {names}, which are not classes. Give one, such as {found[-1][1]}.")
+    return found, [Skipped(path, "outside the class folders") for path in loose if not _is_readme(path)]
+
+
+def _class_of(path: str, lines: bool) -> str:
+    """Name the class that an entry of a corpus folder holds, or return "" for a loose file."""
+    name = os.path.basename(path)
+    name = name[:-3] if name.lower().endswith(".gz") else name
+    stem, suffix = os.path.splitext(name)
+    suffix = suffix.lower()
+    # Thunderbird keeps the subfolders of Inbox in Inbox.sbd, and Apple Mail exports a folder named Inbox.mbox.
+    if os.path.isdir(path):
+        return (stem if suffix in (".sbd", *MBOX_SUFFIXES) else name).strip()
+    if not os.path.isfile(path) or _is_readme(path):
+        return ""
+    if suffix in MBOX_SUFFIXES or (lines and suffix in ("", ".txt")):
+        return stem.strip()
+    may_be_mbox = suffix in ("", ".txt") or os.path.exists(path + ".msf")
+    if may_be_mbox and is_mbox(_head(path)):
+        return (stem if suffix == ".txt" else name).strip()
+    return ""
+
+
+def _head(path: str) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            return peek(read_blocks(stream, path), HEAD_BYTES)[0]
+    except (OSError, DataError):
+        return b""
+
+
+def _is_readme(path: str) -> bool:
+    return os.path.basename(path).lower().startswith("readme")
+
+
+def _no_classes(folder: str, loose: list[str]) -> DataError:
+    if tables := [path for path in loose if plain_name(path).endswith(TABLE_SUFFIXES)]:
+        way_out = f"To read a table, give the file itself, such as {tables[-1]}."
+    else:
+        way_out = (
+            f"Put each class in a folder of its own, such as {os.path.join(folder, 'spam')}/, name the class with "
+            "--spam or --ham, or add --lines for files such as spam.txt with one message a line."
+        )
+    return DataError(f"{folder} has no class folders. {way_out}")
