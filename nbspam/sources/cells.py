@@ -117,6 +117,8 @@ def _fit(sample: str, separator: str) -> tuple[float, ...]:
     stray = sum(row.has_stray_quote for row in body)
     even = max(Counter(len(row.cells) for row in body).values())
     spaced = sum(any(cell.startswith(" ") for cell in row.cells[1:]) for row in body)
+    if titles and spaced == split and separator != "\t":  # One column of prose, whose last rows have commas.
+        return (0,)
     return tuple(count / len(body) for count in (split, -stray, even, -spaced))
 
 
@@ -132,6 +134,6 @@ def _count_titles(rows: list[Row]) -> int:
         # A row of data with missing cells starts with a blank, a number, or a value that other rows have too.
         is_note = first and not is_number(first) and firsts[first] == 1
         is_sparse = row.filled < usual and (row.filled == 1 or (index < last_gap and 2 * row.filled <= usual + 1))
-        if not (is_note and is_sparse):
+        if not (is_note and (is_sparse or (first.endswith((":", "：")) and index < last_gap))):
             return index
     return 0

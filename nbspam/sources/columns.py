@@ -1,20 +1,9 @@
-"""Which columns of a table hold the label and the text, judged by their names or their values."""
+"""Which columns of a table hold the label and the text, judged by their values."""
 
 import re
 from collections.abc import Sequence
 
 from nbspam.sources.cells import is_number
-
-# Earlier names win where a header has several.
-LABEL_NAMES = (
-    *("label", "labels", "class", "target", "isspam", "spamham", "hamspam", "category", "type", "tag", "v1", "y"),
-    *("标签", "標籤", "类别", "類別", "分类", "分類", "类型", "類型", "是否垃圾"),
-)
-TEXT_NAMES = (
-    *("text", "body", "message", "content", "sms", "msg", "emailtext", "messagetext", "sentence", "review", "v2"),
-    *("内容", "內容", "正文", "文本", "短信内容", "邮件内容", "短信", "消息"),
-)
-SUBJECT_NAMES = ("subject", "title", "主题", "主旨", "标题", "標題")
 
 _SPAM_WORDS = {"spam", "ham", "junk", "垃圾", "垃圾邮件", "垃圾短信", "正常", "正常邮件", "正常短信"}
 _FLAGS = {"0", "1", "-1", "true", "false", "yes", "no", "是", "否"}
@@ -24,15 +13,6 @@ _SERIAL = re.compile(r"[!-~]*\d[!-~]*|[\d\s/:.-]+", re.ASCII)
 # With fewer rows than this, a class may well have only one.
 _FEW_ROWS = 8
 _MANY_ROWS = 20
-
-
-def name_key(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.casefold())
-
-
-def find_name(header: Sequence[str], names: Sequence[str]) -> int | None:
-    keys = [name_key(cell) if len(cell) < 100 else "" for cell in header]
-    return next((keys.index(name) for name in names if name in keys), None)
 
 
 def is_short(cell: str, words: int) -> bool:
@@ -53,6 +33,7 @@ class Column:
         self.is_numeric = bool(values) and all(map(is_number, self.distinct))
         self.says_spam = 2 * sum(value in _SPAM_WORDS for value in values) > self.size
         self.is_flags = bool(values) and self.distinct <= _FLAGS
+        self.holds_classes = self.says_spam or self.is_flags or self.repeats
         self.is_serial = (
             bool(values)
             and not (self.repeats or self.is_flags)
@@ -60,9 +41,9 @@ class Column:
         )
 
 
-def label_candidates(columns: dict[int, Column]) -> list[int]:
+def label_candidates(columns: dict[int, Column], has_text: bool) -> list[int]:
     """Return the columns that may be the label. More than one means that the table is ambiguous."""
-    if len(columns) == 2:
+    if has_text and len(columns) == 2:
         return _label_of_pair(columns)
     items = columns.items()
     return (

@@ -29,7 +29,9 @@ def _narrowed(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Recode UTF-16 and UTF-32, the encodings in which byte 10 need not end a line."""
     head, blocks = peek(blocks, 1)
     codec = charsets.detect(head)
-    if codecs.lookup(codec).name.startswith(("utf-16", "utf-32")):
+    # A wide newline has a zero byte. Without one, a wrong guess on one short line would stall a pipe for good.
+    is_wide = codecs.lookup(codec).name.startswith(("utf-16", "utf-32"))
+    if is_wide and (b"\0" in head or head.startswith((codecs.BOM_LE, codecs.BOM_BE))):
         return (text.encode() for text in codecs.iterdecode(blocks, codec, "replace"))
     return blocks
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from itertools import chain
 from typing import BinaryIO
 
@@ -38,15 +39,20 @@ def read_mbox(stream: BinaryIO, name: str, label: str = "") -> Iterator[Item | S
 
 
 def is_mbox(head: bytes) -> bool:
-    return _FROM_LINE.match(b"\n" + _without_lead(head[: 2 * LONGEST_FROM_LINE])) is not None
+    head = _without_lead(head[: 2 * LONGEST_FROM_LINE])
+    return _FROM_LINE.match(b"\n" + head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
 
 
 def split_mbox(blocks: Iterator[bytes], name: str, label: str) -> Iterator[Item | Skipped]:
-    head, _ = peek(blocks, LONGEST_FROM_LINE)
-    if head := _without_lead(head):
-        for number, entry in enumerate(_entries(chain([head], blocks)), 1):
-            source = f"{name}:{number}"
-            yield too_large(source) if entry is None else _message(entry, source, label)
+    head, blocks = peek(blocks, LONGEST_FROM_LINE)
+    if len(head) < LONGEST_FROM_LINE and not _without_lead(head):
+        return
+    blocks = chain(filter(None, [_without_lead(next(blocks))]), blocks)
+    if b"\r" in head and b"\n" not in head:  # The line ends of old Macs.
+        blocks = (block.replace(b"\r", b"\n") for block in blocks)
+    for number, entry in enumerate(_entries(blocks), 1):
+        source = f"{name}:{number}"
+        yield too_large(source) if entry is None else _message(entry, source, label)
 
 
 def _without_lead(head: bytes) -> bytes:
@@ -104,8 +110,6 @@ def _message(entry: bytes, source: str, label: str) -> Item | Skipped:
 
 
 def _arrival(from_line: bytes) -> float | None:
-    from datetime import UTC, datetime
-
     if not (date := _DATE.search(from_line)):
         return None
     day, hour, minute, second, year = map(int, date.groups(b"0")[1:])
