@@ -90,11 +90,20 @@ def _load(stream: BinaryIO, name: str) -> str:
 
 def _rows(text: str, separator: str) -> list[Row]:
     rows = list(split_rows(text, separator))
-    # A program that quotes cells leaves no stray quotes, so in a TSV that has some, the others are text too.
-    is_unquoted = separator == "\t" and not text.startswith('"') and any(row.has_stray_quote for row in rows)
-    if is_unquoted and len(rows) == text.count("\n"):
+    if separator == "\t" and _quotes_are_text(text, rows):
         return [Row(number, line.split("\t")) for number, line in enumerate(text.split("\n"), 1)]
     return rows
+
+
+def _quotes_are_text(text: str, rows: list[Row]) -> bool:
+    """A program that quotes a TSV leaves no stray quotes, and quotes either every text or those that need it."""
+    if '"' not in text or text.startswith('"') or len(rows) < text.count("\n"):
+        return False
+    if any(row.has_stray_quote for row in rows):
+        return True
+    quoted = [row for row, line in zip(rows, text.split("\n"), strict=False) if '"' in line]
+    is_needed = any(mark in cell for row in quoted for cell in row.cells for mark in '"\t,')
+    return not is_needed and 2 * len(quoted) <= len(rows)
 
 
 def _find_separator(sample: str) -> str:

@@ -73,7 +73,7 @@ def _label_of_pair(columns: dict[int, Column]) -> list[int]:
         return [right]
     if first.is_short and first.size < _FEW_ROWS:
         return [left]
-    if second.repeats or (second.is_short and not first.is_short and second.size < _FEW_ROWS):
+    if second.repeats or (second.is_short and not first.is_short and second.size <= _MANY_ROWS):
         return [right]
     return [left] if first.size <= _MANY_ROWS and first.is_short and not first.is_serial else []
 

@@ -12,6 +12,7 @@ from nbspam.sources.header import LABEL_NAMES, SUBJECT_NAMES, TEXT_NAMES, find_n
 from nbspam.sources.records import Row
 
 _SAMPLE_ROWS = 2_000
+_SAMPLE_COLUMNS = 1_000
 Profile = dict[int, Column]
 
 
@@ -91,9 +92,8 @@ def _usual_width(rows: list[Row]) -> int:
     sample = rows[:_SAMPLE_ROWS]
     widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
     width = min((width for width, count in widths.items() if 10 * count >= len(sample)), default=min(widths, default=1))
-    while width > 2 and 2 * sum(used_width(row.cells) >= width for row in sample) < len(sample):
-        width -= 1
-    return width
+    used = sorted(used_width(row.cells) for row in sample)
+    return min(width, max(2, used[len(used) // 2]))
 
 
 def _profile(rows: list[Row], width: int, has_header: bool) -> Profile:
@@ -103,7 +103,8 @@ def _profile(rows: list[Row], width: int, has_header: bool) -> Profile:
     if not has_header and len(sample) > 2 and _hides_numbers(sample):
         sample = sample[1:]
     even = [row.cells for row in sample if used_width(row.cells) <= width] or [row.cells for row in sample]
-    return {index: Column([cells[index] for cells in even if index < len(cells)]) for index in range(width)}
+    indexes = range(min(width, _SAMPLE_COLUMNS))
+    return {index: Column([cells[index] for cells in even if index < len(cells)]) for index in indexes}
 
 
 def _hides_numbers(rows: list[Row]) -> bool:

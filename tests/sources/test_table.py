@@ -55,6 +55,7 @@ def test_header_order_and_ids_change_no_row(separator, header, order, has_ids):
         [("spam", '"win now'), ("ham", "hello"), ("ham", 'a 12"')],
         [("spam", '"win'), ("ham", 'hello"')],
         [("spam", '"Win" now'), ("ham", '"hello"')],
+        [("spam", "win now"), ("ham", '"hello"')],
         [("spam", "call 0800"), ("ham", "645")],
     ],
 )
