@@ -1,0 +1,107 @@
+"""Just enough CSS to tell whether an element's text can be seen. When in doubt, it can."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+_DECLARATION = re.compile(r"(?<![\w-])([a-z-]++)\s*+:\s*+([^;!]*+)")
+_LENGTH = re.compile(r"(-?\d*+\.?\d*+)([a-z%]*+)")
+_COLOURS = {"white": "ffffff", "black": "000000", "rgb(255,255,255)": "ffffff", "rgb(0,0,0)": "000000"}
+_FAR_OFF_SCREEN = -999
+_LONGEST_STYLE = 2_000
+
+
+class Look(NamedTuple):
+    """What an element hands down to its children. Only `removed` cannot be undone by them."""
+
+    removed: bool = False
+    invisible: bool = False
+    tiny: bool = False
+    colour: str = "000000"
+    background: str | None = "ffffff"
+
+    @property
+    def visible(self) -> bool:
+        return not (self.removed or self.invisible or self.tiny or self.colour == self.background)
+
+
+class StyleSheet:
+    """The rules of <style> elements whose selector is one class or id."""
+
+    def __init__(self) -> None:
+        self.rules: dict[str, dict[str, str]] = {}
+
+    def add(self, css: str) -> None:
+        depth = 0
+        selectors = ""
+        # Rules inside @media lie at depth 2: they hold on some screens only.
+        for text, brace in re.findall(r"([^{}]*+)([{}]|$)", re.sub(r"(?s)/\*.*?(?:\*/|$)|<!--", "", css[:200_000])):
+            if brace == "}" and depth == 1:
+                style = _declarations(text)
+                for selector in selectors.lower().split(",", 100):
+                    self.rules.setdefault(selector.strip(), {}).update(style)
+            depth = depth + 1 if brace == "{" else max(depth - 1, 0)
+            selectors = text if brace == "{" and depth == 1 else ""
+
+    def style_of(self, tag: str, attributes: Mapping[str, str]) -> dict[str, str]:
+        style: dict[str, str] = {}
+        if self.rules:
+            names = ["." + name for name in attributes.get("class", "").lower().split(None, 20)]
+            for selector in (tag, *names, *(tag + name for name in names), "#" + attributes.get("id", "").lower()):
+                style |= self.rules.get(selector, {})
+        return style | _declarations(attributes["style"]) if "style" in attributes else style
+
+
+def look_of(tag: str, attributes: Mapping[str, str], parent: Look, sheet: StyleSheet) -> Look:
+    if parent.removed or "hidden" in attributes or tag in ("title", "template"):
+        return Look(removed=True)
+    _, invisible, tiny, colour, background = parent
+    if tag == "font":
+        colour = _colour(attributes["color"]) if "color" in attributes else colour
+        tiny = tiny and "size" not in attributes
+    elif tag == "a":
+        colour = "link"
+    elif tag == "body" and "text" in attributes:
+        colour = _colour(attributes["text"])
+    if "bgcolor" in attributes or "background" in attributes:
+        background = None if "background" in attributes else _colour(attributes["bgcolor"])
+
+    style = sheet.style_of(tag, attributes)
+    if not style:
+        return Look(False, invisible, tiny, colour, background)
+    if "visibility" in style:
+        invisible = style["visibility"] in ("hidden", "collapse")
+    if size := style.get("font-size") or style.get("font"):
+        number, unit = _length(size)
+        relative = unit in ("em", "%")
+        tiny = number == 0 or (relative and tiny) or (unit in ("px", "pt") and number < 2)
+    if "color" in style:
+        colour = _colour(style["color"])
+    if fill := style.get("background-image") or style.get("background-color") or style.get("background"):
+        background = background if fill in ("none", "transparent") else _colour(fill)
+    return Look(_is_removed(style), invisible or colour == "transparent", tiny, colour, background)
+
+
+def _is_removed(style: dict[str, str]) -> bool:
+    sizes = ("height", "max-height", "width", "max-width") if style.get("overflow") == "hidden" else ()
+    return (
+        style.get("display") == "none"
+        or any(_length(style[name])[0] == 0 for name in ("opacity", *sizes) if name in style)
+        or any(_length(style[name])[0] <= _FAR_OFF_SCREEN for name in ("left", "top", "text-indent") if name in style)
+    )
+
+
+def _declarations(text: str) -> dict[str, str]:
+    return {name: value.strip() for name, value in _DECLARATION.findall(text[:_LONGEST_STYLE].lower())}
+
+
+def _length(value: str) -> tuple[float, str]:
+    number, unit = _LENGTH.match(value).groups()  # type: ignore[union-attr]
+    return (float(number), unit) if number.strip("-.") else (float("inf"), unit)
+
+
+def _colour(value: str) -> str:
+    value = value.lower().replace(" ", "")
+    if len(value) == 4 and value[0] == "#":
+        return "".join(2 * digit for digit in value[1:])
+    return _COLOURS.get(value, value.lstrip("#"))

@@ -1,0 +1,103 @@
+"""The syntax of a header block: where it ends, its fields, their parameters and encoded words.
+
+The standard `email` package is not used. It costs a fifth of a process's start-up, triples the time that a message
+takes to read, and needs seconds for some hostile headers.
+"""
+
+import binascii
+import re
+from itertools import groupby
+
+from nbspam import charsets, limits
+from nbspam.errors import LimitError
+
+Fields = list[tuple[str, str]]
+"""(lower-case name, value) pairs. Values are undecoded: each character stands for one byte."""
+
+_FIELD = r"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)"
+_FIELDS = re.compile("^" + _FIELD, re.MULTILINE)
+_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?)*+")
+_EMPTY_LINE = re.compile(rb"\n\r?\n")
+_ONLY_IN_MAIL = {"subject", "received", "return-path", "message-id", "mime-version", "content-type"}
+_ADDRESSES = {"from", "to", "cc", "sender", "reply-to", "delivered-to"}
+_ENCODED_WORD = r"=\?([^?\s*]++)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?"
+_PARAMETER = r"[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:\"((?:[^\"\\]|\\.)*+)\"?|([^;\s]*+))"
+
+
+def split(entity: bytes) -> tuple[Fields, int]:
+    """The fields at the start of a message or part, and the offset of its body."""
+    end = _BLOCK.match(entity).end()  # type: ignore[union-attr]
+    if end > limits.HEADER_BYTES:
+        raise LimitError(f"the header is larger than {limits.HEADER_BYTES // 2**20} MB")
+    fields = _fields(entity[:end])
+    if entity.startswith((b"\n", b"\r\n"), end):
+        return fields, entity.index(b"\n", end) + 1
+    # A line that is no field is a bad fold if more of the header follows it, and else the start of the body.
+    if fields and (empty := _EMPTY_LINE.search(entity, end, limits.HEADER_BYTES)):
+        rest = _fields(entity[end : empty.start()])
+        if look_like_mail(rest):
+            return fields + rest, empty.end()
+    return fields, end
+
+
+def _fields(block: bytes) -> Fields:
+    return [(name.lower(), value[: limits.FIELD_BYTES]) for name, value in _FIELDS.findall(block.decode("latin-1"))]
+
+
+def look_like_mail(fields: Fields) -> bool:
+    """Whether these are a mail's fields, rather than text such as "Note: …"."""
+    return any(name in _ONLY_IN_MAIL or (name in _ADDRESSES and "@" in value) for name, value in fields)
+
+
+def decode(value: str, charset: str = "") -> str:
+    """A value as text. `charset` is the best guess for raw 8-bit bytes in it."""
+    if "=?" not in value:
+        return value if value.isascii() and "\x1b" not in value else charsets.decode(value.encode("latin-1"), charset)
+    # Neighbours with one label are decoded together, since a character may be split between them.
+    runs = groupby(_encoded_words(value, charset), key=lambda word: word[0])
+    return "".join(charsets.decode(b"".join(data for _, data in run), label) for label, run in runs)
+
+
+def _encoded_words(value: str, charset: str) -> list[tuple[str, bytes]]:
+    plain, *rest = re.split(_ENCODED_WORD, value)
+    words = [(charset, plain.encode("latin-1"))]
+    for label, encoding, text, plain in zip(rest[::4], rest[1::4], rest[2::4], rest[3::4], strict=True):
+        data = text.encode("latin-1")
+        words.append((label.lower(), from_base64(data) if encoding in "bB" else binascii.a2b_qp(data, header=True)))
+        words.append((charset, plain.encode("latin-1")))
+    return [word for word in words if word[1]]
+
+
+_NOT_BASE64 = bytes(set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="))
+
+
+def from_base64(data: bytes) -> bytes:
+    """Decode as mail readers do: past stray characters, missing padding and padding in the middle."""
+    blocks = data.translate(None, _NOT_BASE64).split(b"=", limits.TEXT_CHARACTERS)[: limits.TEXT_CHARACTERS]
+    return b"".join(binascii.a2b_base64(block[: len(block) - (len(block) % 4 == 1)] + b"==") for block in blocks)
+
+
+def parameters(value: str) -> dict[str, str]:
+    """The parameters of a Content-Type or Content-Disposition, each ready for `decode`."""
+    if "=" not in value:
+        return {}
+    plain: dict[str, str] = {}
+    sections: dict[str, list[tuple[int, str, str]]] = {}
+    for name, number, escaped, quoted, bare in re.findall(_PARAMETER, value):
+        if number or escaped:
+            sections.setdefault(name.lower(), []).append((int(number or 0), escaped, quoted or bare))
+        else:
+            plain.setdefault(name.lower(), quoted or bare)
+    return plain | {name: _join_sections(sorted(parts)) for name, parts in sections.items()}
+
+
+def _join_sections(sections: list[tuple[int, str, str]]) -> str:
+    """Rewrite an RFC 2231 value as the RFC 2047 encoded word that says the same."""
+    _, escaped, _ = sections[0]
+    joined = "".join(text for _, _, text in sections)
+    if not escaped:
+        return joined
+    charset, _, text = joined.split("'", 2) if joined.count("'") >= 2 else ("", "", joined)
+    for special in "=?_":
+        text = text.replace(special, f"%{ord(special):02X}")
+    return f"=?{charset or 'unknown'}?Q?{text.replace('%', '=')}?="

@@ -1,0 +1,54 @@
+"""Which header fields are learned, and how much of each."""
+
+import re
+from functools import lru_cache
+
+from nbspam.text import headers
+from nbspam.text.headers import Fields
+from nbspam.text.normalize import normalize
+
+# A filter's verdict would be learned in place of the mail, and flags change while the mail lies in a store.
+_VERDICTS = ("spam", "junk", "bogosity", "crm114", "mailscanner", "x-virus", "x-amavis", "-scl", "x-sieve")
+_STORES = ("x-uid", "x-mozilla-", "x-imap", "x-gm-", "x-gmail-", "x-evolution", "x-kmail-", "x-folder", "x-tuid")
+_FLAGS = {"status", "x-status", "x-keywords", "x-label", "x-account-key", "lines", "content-length"}
+# A corpus's age is a false clue.
+_DATES = ("date", "time", "expires", "x-from_", "x-from-line")
+_ONE_OFF = ("-id", "-signature", "references", "in-reply-to", "thread-index", "-token", "-hash", "-md5")
+_DATE = r"(?:\b[a-z]{3},? +)?(?:\d\d?[ -][a-z]{3}[ -]\d{2,4} +|[a-z]{3} +\d\d? +|\d{4}-\d\d-\d\d[t ])\d\d?:\d\d.*"
+_MOST_FIELDS = 200
+
+_IGNORED, _PRESENCE, _WORDS = range(3)
+
+
+@lru_cache(maxsize=4_096)
+def _treatment(name: str) -> int:
+    if name == "subject" or name in _FLAGS or name.startswith(_STORES) or name.endswith(_DATES):
+        return _IGNORED
+    if any(mark in name for mark in _VERDICTS):
+        return _IGNORED
+    if name.startswith("arc-") or (name.endswith(_ONE_OFF) and name != "list-id"):
+        return _PRESENCE
+    return _WORDS
+
+
+def learned_fields(fields: Fields, charset: str) -> str:
+    """One "name: value" line in lower case for each field that is learned."""
+    lines = []
+    for name, value in fields:
+        treatment = _treatment(name)
+        if treatment == _WORDS:
+            lines.append(f"{name}: {_value(name, value, charset)}")
+        elif treatment == _PRESENCE:
+            lines.append(f"{name}:")
+        if len(lines) == _MOST_FIELDS:
+            break
+    return "\n".join(lines)
+
+
+def _value(name: str, value: str, charset: str) -> str:
+    if name.endswith("received") and ";" in value:
+        value = value.rpartition(";")[0]
+    elif name == "content-type":
+        value = value.partition(";")[0] + " " + headers.parameters(value).get("charset", "")
+    value = normalize(headers.decode(value, charset)).lower()
+    return re.sub(_DATE, "", value) if value.count(":") > 1 and " " in value else value

@@ -1,0 +1,37 @@
+"""Find the place of nbspam's own header fields in a raw message, and take them out."""
+
+import re
+from collections.abc import Sequence
+
+OWN_FIELD = "X-Nbspam"
+SPAMASSASSIN_FIELDS = ("X-Spam-Status", "X-Spam-Flag")
+
+
+def envelope_end(raw: bytes) -> int:
+    """The length of the mbox From line that the message starts with, if any."""
+    return raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
+
+
+def line_end(raw: bytes) -> bytes:
+    """The line end that the header uses. An mbox From line may have another."""
+    first = raw.find(b"\n", envelope_end(raw))
+    return b"\r\n" if first > 0 and raw[first - 1] == ord("\r") else b"\n"
+
+
+def header_end(raw: bytes) -> int:
+    """The offset just past the first empty line, which is as far as a delivery agent looks for fields."""
+    # Where lines end in LF, procmail takes a line with only a CR for part of the header.
+    if raw.startswith((b"\n", b"\r\n")):
+        return raw.index(b"\n") + 1
+    empty = re.search(rb"\n\r?\n" if line_end(raw) == b"\r\n" else rb"\n\n", raw)
+    return empty.end() if empty else len(raw)
+
+
+def without_fields(raw: bytes, names: Sequence[str]) -> bytes:
+    """The message without the named fields, in any letter case and however they are folded."""
+    end = header_end(raw)
+    lowered = raw[:end].lower()
+    if not any(name.lower().encode() in lowered for name in names):
+        return raw
+    field = rb"(?im)^(?:%b)[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n)*+" % "|".join(names).encode()
+    return re.sub(field, b"", raw[:end]) + raw[end:]
