@@ -1,0 +1,58 @@
+"""From labels as people write them to classes, and which class is spam."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from nbspam.errors import DataError
+
+SPAM_NAMES = ("spam", "junk", "垃圾", "垃圾邮件", "垃圾短信")
+UNSURE = "unsure"
+
+
+def identity(label: str) -> str:
+    """Labels with one identity are one class."""
+    folded = _folded(label)
+    return "spam" if folded in SPAM_NAMES else folded
+
+
+def _folded(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def name_classes(labels: Iterable[str]) -> dict[str, str]:
+    """The class name for each label. It does not depend on the order of the labels."""
+    spellings: dict[str, set[str]] = {}
+    for label in set(labels):
+        spellings.setdefault(identity(label), set()).add(label)
+    if UNSURE in spellings or "" in spellings:
+        raise DataError(f'a class needs a name, and "{UNSURE}" is taken by the verdict. Give the class another one.')
+    return {label: _name(group) for group in spellings.values() for label in group}
+
+
+def _name(spellings: set[str]) -> str:
+    folded = min(map(_folded, spellings))
+    if len(spellings) > 1 or folded in ("spam", "ham"):
+        return next((name for name in SPAM_NAMES if name in map(_folded, spellings)), folded)
+    return " ".join(min(spellings).split())
+
+
+def find_class(classes: Sequence[str], label: str) -> int | None:
+    wanted = identity(label)
+    return next((index for index, name in enumerate(classes) if identity(name) == wanted), None)
+
+
+def spam_class(classes: Sequence[str], spam_label: str | None) -> int | None:
+    if spam_label is not None:
+        return find_class(classes, spam_label)
+    return find_class(classes, "1" if sorted(classes) == ["0", "1"] else "spam")
+
+
+def resolve(classes: Sequence[str], spam_label: str | None, label: str) -> int | None:
+    """The class that a user means: any name for spam stands for the spam class."""
+    found = find_class(classes, label)
+    return spam_class(classes, spam_label) if found is None and identity(label) == "spam" else found
+
+
+def listed(classes: Iterable[str], most: int = 10) -> str:
+    names = [f'"{name}"' for name in classes]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,49 @@
+"""The JSON container: readable, with one token or message a line, and a checksum."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from xxhash import xxh3_64_hexdigest
+
+from nbspam.model.archive import damaged
+from nbspam.model.header import FORMAT, check_versions
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_ONE_A_LINE = ("tokens", "messages", "corrections", "columns")
+
+
+def starts_like_json_model(start: bytes) -> bool:
+    return b"".join(start.removeprefix(b"\xef\xbb\xbf").split()).startswith(b'{"format":"%b"' % FORMAT.encode())
+
+
+def read_document(data: bytes, name: str) -> dict[str, Any]:
+    document: dict[str, Any] = json.loads(data)
+    check_versions(document, name)
+    if document.pop("checksum") != _checksum(document):
+        raise damaged(name, "its checksum does not match")
+    return document
+
+
+def write_document(file: BinaryIO, document: dict[str, Any]) -> None:
+    fields = (f"{_encode(key)}: {_laid_out(key, value)}" for key, value in document.items())
+    file.write(("{\n" + ",\n".join(fields) + f',\n"checksum": "{_checksum(document)}"\n}}\n').encode())
+
+
+def _laid_out(key: str, value: Any) -> str:
+    if key not in _ONE_A_LINE or not value:
+        return _encode(value)
+    brackets = "{}" if isinstance(value, dict) else "[]"
+    return f"{brackets[0]}\n  " + ",\n  ".join(_lines(value)) + f"\n{brackets[1]}"
+
+
+def _lines(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        # A list of whole numbers prints as JSON does, and much faster.
+        return map("{}: {}".format, map(json.encoder.encode_basestring, value), value.values())
+    return map(_encode, value)
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the values, not of the bytes, so that other line ends or indentation do no harm."""
+    return xxh3_64_hexdigest(json.dumps(document).encode())

@@ -1,0 +1,67 @@
+"""The choices that a model is trained with, and keeps."""
+
+from typing import NamedTuple
+
+from nbspam.errors import UsageError
+from nbspam.text import tokens
+from nbspam.text.chinese import Segmenter
+from nbspam.text.message import Message
+
+TEXT_METHODS = ("weighted", "multinomial", "mixed", "bernoulli")
+METHODS = (*TEXT_METHODS, "gaussian")
+SMOOTHINGS = ("laplace", "katz")
+UNSEEN = ("ignore", "smooth")
+
+_APPLIES_TO = {
+    "alpha": ("multinomial", "mixed", "bernoulli", "gaussian"),
+    "prior": ("multinomial", "mixed", "bernoulli", "gaussian"),
+    "unseen": ("multinomial", "mixed", "bernoulli"),
+    "smoothing": ("multinomial", "mixed"),
+    "max_tokens": TEXT_METHODS,
+}
+
+
+class Settings(NamedTuple):
+    method: str = "weighted"
+    alpha: float = 1.0
+    prior: str = "empirical"
+    unseen: str = "ignore"
+    smoothing: str = "laplace"
+    max_tokens: int = 2_000_000
+    spam_label: str | None = None
+
+    def checked(self) -> "Settings":
+        """Refuse what cannot work, and what would be ignored in silence."""
+        for name, choices in (("method", METHODS), ("unseen", UNSEEN), ("smoothing", SMOOTHINGS)):
+            if getattr(self, name) not in choices:
+                raise UsageError(f"--{name} must be one of {', '.join(choices)}.")
+        for name, methods in _APPLIES_TO.items():
+            if getattr(self, name) != self._field_defaults[name] and self.method not in methods:
+                option = name.replace("_", "-")
+                raise UsageError(f"--{option} does not apply to the {self.method} method. Add --method {methods[0]}.")
+        if not 1e-100 <= self.alpha <= 1e100:
+            raise UsageError("--alpha must be a number above 0, such as 1 or 1e-9.")
+        if self.max_tokens < 1:
+            raise UsageError("--max-tokens must be 1 or more.")
+        if self.smoothing == "katz" and (self.unseen != "ignore" or self.alpha != 1):
+            raise UsageError("--alpha and --unseen smooth belong to Laplace smoothing. Drop them, or --smoothing katz.")
+        return self
+
+    def in_use(self) -> dict[str, object]:
+        """The settings that bear on this method."""
+        return {name: value for name, value in self._asdict().items() if self.method in _APPLIES_TO.get(name, METHODS)}
+
+    @property
+    def families(self) -> int:
+        return len(tokens.FAMILIES) if self.method == "weighted" else 1
+
+    def tokenize(self, message: Message, segmenter: Segmenter) -> tokens.Tokens:
+        """The tokens as training counts them."""
+        if self.method == "weighted":
+            return tokens.rich_tokens(message, segmenter)
+        words = tokens.textbook_tokens(message, segmenter)
+        return [set(words) if self.method == "bernoulli" else words]
+
+    def tokenize_to_score(self, message: Message, segmenter: Segmenter) -> tokens.Tokens:
+        families = self.tokenize(message, segmenter)
+        return [set(families[0])] if self.method == "mixed" else families

@@ -1,0 +1,45 @@
+"""From one score a class to a label and its two numbers."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nbspam.model.classes import UNSURE
+
+
+class Verdict(NamedTuple):
+    label: str
+    """The most probable class, or "unsure"."""
+    log_odds: float
+    """The natural log of the odds of spam against the rest or, with no spam class, of the winner."""
+    probability: float
+    """The probability that goes with `log_odds`."""
+    log_posteriors: dict[str, float]
+    is_spam: bool
+
+
+def decide(scores: Sequence[float], classes: Sequence[str], spam: int | None, min_confidence: float = 0) -> Verdict:
+    if len(classes) < 2:
+        return Verdict(UNSURE, 0.0, 0.5, dict.fromkeys(classes, 0.0), False)
+    # A tie never goes to spam.
+    winner = max(range(len(classes)), key=lambda index: (scores[index], index != spam))
+    subject = winner if spam is None else spam
+    log_odds = scores[subject] - log_sum_exp([*scores[:subject], *scores[subject + 1 :]])
+    total = log_sum_exp(scores)
+    sure = math.exp(scores[winner] - total) >= min_confidence
+    return Verdict(
+        label=classes[winner] if sure else UNSURE,
+        log_odds=log_odds,
+        probability=probability(log_odds),
+        log_posteriors={name: score - total for name, score in zip(classes, scores, strict=True)},
+        is_spam=sure and winner == spam,
+    )
+
+
+def log_sum_exp(values: Sequence[float]) -> float:
+    top = max(values)
+    return top + math.log(sum([math.exp(value - top) for value in values]))
+
+
+def probability(log_odds: float) -> float:
+    return math.exp(-log_sum_exp([0.0, -log_odds]))
