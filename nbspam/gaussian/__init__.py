@@ -1,0 +1,1 @@
+"""Naive Bayes on rows of numbers and words, which have no tokens."""

@@ -1,0 +1,89 @@
+"""A Gaussian model: fit it, store it, and classify rows with it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbspam import charsets
+from nbspam.errors import DataError
+from nbspam.gaussian.columns import VARIANCE_FLOOR, Categorical, Numeric
+from nbspam.gaussian.table import Layout, Table, read_like
+from nbspam.model.classes import spam_class
+from nbspam.model.explanation import Explanation, Term, explain
+from nbspam.model.header import make_header, read_header
+from nbspam.model.matrix import Array
+from nbspam.model.settings import Settings
+from nbspam.model.verdict import Verdict, decide
+from nbspam.training.prior import log_prior
+
+
+class GaussianModel(NamedTuple):
+    settings: Settings
+    classes: list[str]
+    sizes: list[int]
+    layout: Layout
+    columns: list[Numeric | Categorical]
+    digests: Array
+    """Of the rows that it was trained on, which `eval` leaves out."""
+
+    @staticmethod
+    def fit(settings: Settings, classes: list[str], layout: Layout, table: Table, labels: Array) -> "GaussianModel":
+        numbers = [np.sort(column[~np.isnan(column)]) for column in table.columns if column.dtype == float]
+        floor = VARIANCE_FLOOR * max((float(column.var()) for column in numbers if len(column)), default=0)
+        columns: list[Numeric | Categorical] = [
+            Numeric.fit(layout.names[position], values, labels, len(classes), floor)
+            if numeric
+            else Categorical.fit(layout.names[position], values, labels, len(classes), settings.alpha)
+            for position, numeric, values in zip(layout.features, layout.numeric, table.columns, strict=True)
+        ]
+        sizes = np.bincount(labels, minlength=len(classes)).tolist()
+        return GaussianModel(settings, classes, sizes, layout, columns, np.zeros(0, np.uint64))
+
+    @property
+    def spam(self) -> int | None:
+        return spam_class(self.classes, self.settings.spam_label)
+
+    @property
+    def bias(self) -> Array:
+        return log_prior(self.settings, self.classes, np.array(self.sizes))
+
+    def scores(self, columns: list[Array]) -> Array:
+        """Joint log likelihoods, by row and class."""
+        terms = (column.log_likelihoods(values) for column, values in zip(self.columns, columns, strict=True))
+        scores: Array = self.bias + sum(terms)
+        return scores
+
+    def judge(self, table: Table, min_confidence: float = 0) -> list[Verdict]:
+        spam = self.spam
+        return [decide(scores, self.classes, spam, min_confidence) for scores in self.scores(table.columns).tolist()]
+
+    def classify(self, message: bytes | str, min_confidence: float = 0) -> Verdict:
+        """Classify one row, such as "150,7.2"."""
+        return self.judge(self._one_row(message), min_confidence)[0]
+
+    def explain(self, row: bytes | str) -> Explanation:
+        terms = []
+        for column, values in zip(self.columns, self._one_row(row).columns, strict=True):
+            if (logs := column.log_likelihoods(values)[0]).any():
+                terms.append(Term(f"{column.name}={values[0]}", logs.tolist(), np.exp(logs).tolist()))
+        return explain(self.bias.tolist(), terms, self.classes, self.spam)
+
+    def _one_row(self, row: bytes | str) -> Table:
+        table = read_like(self.layout, row if isinstance(row, str) else charsets.decode(row), "the input")
+        if len(table.sources) != 1:
+            raise DataError(f"the input has {len(table.sources)} rows where one is needed.")
+        return table
+
+    def to_header(self) -> dict[str, Any]:
+        columns = [column._asdict() for column in self.columns]
+        return make_header(self.settings, self.classes) | {
+            "sizes": self.sizes,
+            "layout": self.layout._asdict(),
+            "columns": columns,
+        }
+
+    @staticmethod
+    def from_header(header: Mapping[str, Any], digests: Array, name: str) -> "GaussianModel":
+        columns = [Numeric(**column) if "means" in column else Categorical(**column) for column in header["columns"]]
+        return GaussianModel(*read_header(header, name), header["sizes"], Layout(**header["layout"]), columns, digests)

@@ -1,0 +1,185 @@
+"""Read rows of features: find the header and the label, and tell columns of numbers from columns of words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from nbspam.errors import DataError, UsageError
+from nbspam.gaussian.numbers import clean, is_missing, is_number, parse_number, uses_decimal_comma
+from nbspam.model.classes import listed
+from nbspam.model.matrix import Array
+from nbspam.sources.cells import split_table
+from nbspam.sources.header import LABEL_NAMES, name_key
+from nbspam.sources.records import Row, split_rows
+
+_INDEX_NAMES = {"", "id", "index", "unnamed0", "序号", "编号"}
+_NO_LABEL = {"", "?"}
+_SAMPLE_ROWS = 2_000
+
+
+class Layout(NamedTuple):
+    """Where a table keeps what."""
+
+    names: list[str]
+    """Of every column, the label's included."""
+    label: int
+    features: list[int]
+    numeric: list[bool]
+    """For each feature."""
+
+    def feature_names(self) -> list[str]:
+        return [self.names[position] for position in self.features]
+
+
+class Table(NamedTuple):
+    columns: list[Array]
+    """For each feature: floats with NaN for an empty cell, or strings."""
+    labels: list[str]
+    sources: list[str]
+
+    def take(self, rows: Array) -> "Table":
+        labels, sources = ([values[row] for row in rows.tolist()] for values in (self.labels, self.sources))
+        return Table([column[rows] for column in self.columns], labels, sources)
+
+    def digests(self) -> Array:
+        rows = zip(*(column.tolist() for column in self.columns), strict=True)
+        return np.array([xxh3_64_intdigest(ascii(row).encode()) for row in rows], np.uint64)
+
+
+def read_labelled(text: str, name: str, label_column: str | None = None) -> tuple[Layout, Table]:
+    """Read a table to train on."""
+    rows = _spaced_out(split_table(text)[1])
+    width = max((len(row.cells) for row in rows), default=0)
+    if width < 2 or len(rows) < 2:
+        raise DataError(f"{name} needs several rows, each with at least one feature and then a label.")
+    label = _label_position(rows[0].cells, width, label_column, name)
+    has_header = _is_header(rows, label) or (label_column is not None and not label_column.isdecimal())
+    names = _padded(rows[0].cells, width) if has_header else [f"column {n + 1}" for n in range(width)]
+    rows = rows[has_header:]
+    for row in rows:
+        if len(row.cells) != width:
+            raise DataError(f"{name}, row {row.line} has {len(row.cells)} cells where another has {width}.")
+    cells = [[clean(row.cells[position]) for row in rows[:_SAMPLE_ROWS]] for position in range(width)]
+    if label_column is None:
+        _check_last_is_label(names, cells[label], name)
+    features = [n for n in range(width) if n != label and not _is_index(names[n], cells[n])]
+    layout = Layout([cell.strip() for cell in names], label, features, [_is_numeric(cells[n]) for n in features])
+    if not features:
+        raise DataError(f"{name} has no feature beside its row numbers and its label.")
+    return layout, _parse(rows, layout, features, label, name)
+
+
+def read_like(layout: Layout, text: str, name: str) -> Table:
+    """Read rows with a model's columns. The header and the label are optional, and a header may reorder them."""
+    separator, tidy = split_table(text)
+    keys = [name_key(clean(column)) for column in layout.names]
+    header = [name_key(clean(cell)) for cell in tidy[0].cells] if tidy else []
+    if all(keys[position] in header for position in layout.features):
+        in_order = header == keys
+        features = layout.features if in_order else [header.index(keys[position]) for position in layout.features]
+        label = header.index(keys[layout.label]) if keys[layout.label] in header else None
+        return _parse(tidy[1:], layout, features, label, name)
+
+    # Empty cells at the right tell a short row from a row with a gap, so the rows are taken as they stand.
+    rows = _spaced_out([row for row in split_rows("\n".join(text.splitlines()) + "\n", separator) if row.filled])
+    width = len(layout.names)
+    if rows and len(rows[0].cells) >= width and not any(map(str.strip, rows[0].cells[width:])):
+        rows = rows[len(rows) > 1 and _is_header(rows, layout.label) and any(layout.numeric) :]
+        features, label = layout.features, layout.label
+    else:
+        features, label, width = list(range(len(layout.features))), None, len(layout.features)
+    for row in rows:
+        if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
+            wanted = listed(layout.feature_names())
+            raise DataError(f"{name}, row {row.line} has {len(row.cells)} cells, but the model's columns are {wanted}.")
+    return _parse(rows, layout, features, label, name)
+
+
+def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int | None, name: str) -> Table:
+    width = max(*features, label or 0) + 1
+    cells = [_padded(row.cells, width) for row in rows]
+    texts = [[clean(row[position]) for row in cells] for position in features]
+    decimal_comma = uses_decimal_comma(
+        cell for own, numeric in zip(texts, layout.numeric, strict=True) if numeric for cell in own
+    )
+    columns = []
+    for own, numeric, position in zip(texts, layout.numeric, layout.features, strict=True):
+        column = layout.names[position]
+        column = column if column == f"column {position + 1}" else f'column {position + 1} ("{column}")'
+        columns.append(_numbers(own, rows, decimal_comma, name, column) if numeric else np.array(own, object))
+    labels = [row[label].strip() if label is not None else "" for row in cells]
+    return Table(
+        columns, ["" if cell in _NO_LABEL else cell for cell in labels], [f"{name}:{row.line}" for row in rows]
+    )
+
+
+def _numbers(cells: list[str], rows: list[Row], decimal_comma: bool | None, name: str, column: str) -> Array:
+    def fault(row: Row, what: str) -> DataError:
+        return DataError(f"{name}, row {row.line}, {column}: {what}")
+
+    numbers = []
+    for cell, row in zip(cells, rows, strict=True):
+        if decimal_comma is None and "," in cell:
+            raise fault(row, f'the comma in "{cell}" may mark decimals or thousands. Save it like 1.234 or 1234.')
+        try:
+            numbers.append(parse_number(cell, bool(decimal_comma)))
+        except ValueError:
+            raise fault(row, f'"{cell[:40]}" is not a number like the rest. Correct it, or empty the cell.') from None
+    return np.array(numbers, float)
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells + [""] * (width - len(cells))
+
+
+def _spaced_out(rows: list[Row]) -> list[Row]:
+    """Split rows whose numbers are separated by spaces alone."""
+    if rows and all(len(row.cells) == 1 for row in rows) and is_number(rows[-1].cells[0].split()[0]):
+        return [row._replace(cells=row.cells[0].split()) for row in rows]
+    return rows
+
+
+def _label_position(first_row: list[str], width: int, given: str | None, name: str) -> int:
+    if given is None:
+        return width - 1
+    if given.isdecimal() and 1 <= int(given) <= width:
+        return int(given) - 1
+    if clean(given) in (header := [clean(cell) for cell in first_row]):
+        return header.index(clean(given))
+    raise UsageError(f'{name} has no column "{given}". Give a number from 1 to {width}, or one of {listed(first_row)}.')
+
+
+def _is_header(rows: list[Row], label: int) -> bool:
+    """A header has no word that recurs below it, and has words above numbers."""
+    width = max(len(rows[0].cells), label + 1)
+    first, *below = ([clean(cell) for cell in _padded(row.cells, width)[:width]] for row in rows[:_SAMPLE_ROWS])
+    columns = list(zip(*below, strict=True))
+    above_numbers = [cell for cell, column in zip(first, columns, strict=True) if _is_numeric(column)]
+    if above_numbers and not any(map(is_number, above_numbers)) and not all(map(is_missing, above_numbers)):
+        return first[label] not in columns[label] and (len(above_numbers) > 1 or len(set(columns[label])) < len(below))
+    if above_numbers:
+        # pandas numbers the columns that have no names.
+        return first[label] not in columns[label] and first[:label] == [str(number) for number in range(label)]
+    return not any(cell in column for cell, column in zip(first, columns, strict=True)) and len(
+        set(columns[label])
+    ) < len(below)
+
+
+def _is_numeric(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if not is_missing(cell)]
+    return bool(filled) and 2 * sum(map(is_number, filled)) >= len(filled)
+
+
+def _is_index(name: str, cells: list[str]) -> bool:
+    """Row numbers would give the label away in a table that is sorted by class."""
+    return name_key(name) in _INDEX_NAMES and len(set(cells)) == len(cells)
+
+
+def _check_last_is_label(names: list[str], labels: list[str], name: str) -> None:
+    named = [column for column in names if name_key(column) in LABEL_NAMES[:4]]
+    if len(set(labels)) > max(len(labels) / 2, 3) or (named and names[-1] not in named and _is_numeric(labels)):
+        raise DataError(
+            f"the last column of {name} does not look like labels. Name theirs with --label-column: {listed(names)}."
+        )

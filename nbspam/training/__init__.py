@@ -1,0 +1,1 @@
+"""Labelled messages → counts → weights, in numpy."""

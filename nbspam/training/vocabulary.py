@@ -1,0 +1,93 @@
+"""The tokens that a model knows: sorted keys to find them by, and their text to show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbspam.model.matrix import Array, find_keys, starts_of_runs
+from nbspam.text.tokens import token_name
+
+_BLOCK_LINES = 2**14
+_LINES_PER_SLICE = 16
+
+
+class Vocabulary(NamedTuple):
+    keys: Array
+    families: Array
+    text: Array
+    """The tokens in UTF-8, one a line, as one array of bytes: a million Python strings are slow to load."""
+
+    @staticmethod
+    def of(keys: Array, families: Array, tokens: Sequence[bytes]) -> "Vocabulary":
+        return Vocabulary(keys, families.astype(np.uint8), np.frombuffer(b"\n".join([*tokens, b""]), np.uint8))
+
+    def take(self, rows: Array) -> "Vocabulary":
+        return Vocabulary(self.keys[rows], self.families[rows], _take_lines(self.text, rows))
+
+    def names(self) -> list[str]:
+        return list(map(token_name, self.families.tolist(), self.text.tobytes().decode().split("\n")))
+
+    def knows_chinese(self) -> bool:
+        # These are the first bytes of the common Han characters in UTF-8.
+        return bool(((self.text >= 0xE4) & (self.text <= 0xE9)).any())
+
+
+EMPTY = Vocabulary.of(np.zeros(0, np.uint64), np.zeros(0), [])
+
+
+def all_keys(parts: Sequence[Vocabulary]) -> Array:
+    keys = np.concatenate([EMPTY.keys, *(part.keys for part in parts)])
+    keys.sort()
+    distinct: Array = keys[starts_of_runs(keys)]
+    return distinct
+
+
+def merge(parts: list[Vocabulary], keys: Array, rows: Sequence[Array]) -> Vocabulary:
+    """The vocabulary of `keys`, given where each part's tokens go. It empties `parts` to free their memory."""
+    source = np.full(len(keys), -1, np.int64)
+    families = np.zeros(len(keys), np.uint8)
+    text = bytearray()
+    lines = 0
+    for own_rows in rows:
+        part = parts.pop(0)
+        fresh = np.flatnonzero(own_rows >= 0)
+        fresh = fresh[source[own_rows[fresh]] < 0]
+        source[own_rows[fresh]] = np.arange(lines, lines + len(fresh))
+        families[own_rows[fresh]] = part.families[fresh]
+        text += _take_lines(part.text, fresh).data
+        lines += len(fresh)
+    return Vocabulary(keys, families, _take_lines(np.frombuffer(text, np.uint8), source))
+
+
+def extend(vocabulary: Vocabulary, other: Vocabulary) -> tuple[Vocabulary, Array]:
+    """Add the tokens that `vocabulary` lacks. Also returns the old rows before which they are inserted."""
+    new = other.take(np.flatnonzero(find_keys(vocabulary.keys, other.keys) < 0))
+    at = np.searchsorted(vocabulary.keys, new.keys)
+    old_lines = len(vocabulary.keys)
+    order = np.insert(np.arange(old_lines), at, np.arange(old_lines, old_lines + len(at)))
+    text = _take_lines(np.concatenate([vocabulary.text, new.text]), order)
+    return Vocabulary(
+        np.insert(vocabulary.keys, at, new.keys), np.insert(vocabulary.families, at, new.families), text
+    ), at
+
+
+def _take_lines(text: Array, lines: Array) -> Array:
+    if not len(lines):
+        return text[:0]
+    bounds = np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1])
+    # Consecutive lines move as one span, so that adding a few tokens to a million costs little.
+    breaks = np.flatnonzero(np.diff(lines) != 1)
+    starts, ends = bounds[lines[np.append(0, breaks + 1)]], bounds[lines[np.append(breaks, -1)] + 1]
+    if len(starts) * _LINES_PER_SLICE < len(lines):
+        return np.concatenate([text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
+    blocks = (slice(start, start + _BLOCK_LINES) for start in range(0, len(starts), _BLOCK_LINES))
+    return np.concatenate([text.take(_positions(starts[block], ends[block])) for block in blocks])
+
+
+def _positions(starts: Array, ends: Array) -> Array:
+    """Every position in the spans, in order."""
+    lengths = ends - starts
+    positions: Array = np.repeat(ends - np.cumsum(lengths), lengths)
+    positions += np.arange(len(positions))
+    return positions
