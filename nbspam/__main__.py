@@ -1,0 +1,3 @@
+from nbspam.cli import main
+
+main()

@@ -1,0 +1,105 @@
+import os
+import stat
+import sys
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from nbspam import charsets
+from nbspam.api.classifying import Judged, Results, classify_chunk, classify_items, classify_rows
+from nbspam.api.loading import load
+from nbspam.cli import options
+from nbspam.errors import DataError, UsageError
+from nbspam.model.classes import UNSURE, listed
+from nbspam.model.classifier import Model
+from nbspam.report.plain import complain, verdict_json, verdict_line
+from nbspam.sources.item import Item
+
+if TYPE_CHECKING:
+    from nbspam.gaussian.model import GaussianModel
+
+_SPAM, _NOT_SPAM, _UNSURE = range(3)
+
+
+@click.command("classify")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=options.PATH)
+@options.model
+@options.lines
+@options.mbox
+@options.as_json
+@options.min_confidence(0)
+@click.option("-q", "--quiet", is_flag=True, help="Print nothing. Exit 0 for spam, 1 for not spam, 2 for unsure.")
+@options.jobs
+def command(
+    paths: tuple[str, ...],
+    model: str | None,
+    lines: bool,
+    mbox: bool,
+    as_json: bool,
+    min_confidence: float,
+    quiet: bool,
+    jobs: int | None,
+) -> int:
+    """Classify standard input, or every message under the paths.
+
+    Prints the label, the log-odds and the probability of spam, and for paths the source, separated by tabs.
+
+    \b
+    Examples:
+      nbspam classify < message.eml
+      nbspam classify --json ~/Maildir
+    """
+    loaded = load(model)
+    if quiet and loaded.spam is None and len(loaded.classes) > 1:
+        raise UsageError(f"-q needs a spam class, and the model has {listed(loaded.classes)}. Train with --spam-label.")
+    if not isinstance(loaded, Model):
+        results = _rows(loaded, paths, lines, min_confidence)
+    elif lines and options.uses_stdin(paths) and not stat.S_ISREG(os.fstat(options.stdin().fileno()).st_mode):
+        # The other end may be waiting for each answer before it sends the next line.
+        results = (
+            classify_chunk(loaded, [item], min_confidence) for item in options.items(paths, lines=True, mbox=mbox)
+        )
+    else:
+        results = classify_items(loaded, options.items(paths, lines=lines, mbox=mbox), min_confidence, jobs)
+    return _exit_code(results) if quiet else _print(results, as_json, with_source=not options.uses_stdin(paths))
+
+
+def _rows(model: "GaussianModel", paths: tuple[str, ...], lines: bool, min_confidence: float) -> Iterable[Results]:
+    from nbspam.sources.cells import load_table
+
+    if not options.uses_stdin(paths):
+        return (classify_rows(model, load_table(path), path, min_confidence) for path in paths)
+    if lines:
+        rows = (item for item in options.items(paths, lines=True) if isinstance(item, Item))
+        return (classify_rows(model, str(row.content), row.source, min_confidence) for row in rows)
+    return [classify_rows(model, charsets.decode(options.stdin().read()), options.STDIN, min_confidence)]
+
+
+def _print(results: Iterable[Results], as_json: bool, with_source: bool) -> int:
+    code = os.EX_OK
+    for chunk in results:
+        for result in chunk:
+            if isinstance(result, Judged):
+                source, verdict = result
+                print(
+                    verdict_json(verdict, source) if as_json else verdict_line(verdict, source if with_source else None)
+                )
+            elif result.error:
+                complain(result.error)
+                code = code or result.error.exit_code
+        sys.stdout.flush()
+    return code
+
+
+def _exit_code(results: Iterable[Results]) -> int:
+    found = list(islice((r for chunk in results for r in chunk if isinstance(r, Judged) or r.error), 2))
+    if len(found) > 1:
+        raise UsageError("-q answers for one message, and there are several.")
+    if not found:
+        raise DataError("there is no message to classify.")
+    (result,) = found
+    if not isinstance(result, Judged):
+        raise result.error or DataError(result.reason)
+    return _SPAM if result.verdict.is_spam else _UNSURE if result.verdict.label == UNSURE else _NOT_SPAM

@@ -1,0 +1,43 @@
+import click
+
+from nbspam.api.learning import apply
+from nbspam.api.loading import model_path
+from nbspam.cli import options
+from nbspam.model.settings import TEXT_METHODS
+from nbspam.report.corrections import show_changes
+
+
+@click.command("learn")
+@click.argument("label")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=options.PATH)
+@options.model
+@click.option("--new-class", is_flag=True, help="Allow a LABEL that the model does not have.")
+@options.lines
+@options.mbox
+@click.option("--method", type=click.Choice(TEXT_METHODS), help="For a new model. Default: weighted.")
+@options.max_tokens
+@options.jobs
+def command(
+    label: str,
+    paths: tuple[str, ...],
+    model: str | None,
+    new_class: bool,
+    lines: bool,
+    mbox: bool,
+    method: str | None,
+    max_tokens: int | None,
+    jobs: int | None,
+) -> int:
+    """Teach the model that standard input, or every message under the paths, is LABEL.
+
+    Prints what was done, the label and log-odds before and after, and the source, separated by tabs.
+
+    \b
+    Examples:
+      nbspam learn spam < message.eml
+      nbspam learn ham ~/Maildir
+    """
+    items = options.items(paths, lines=lines, mbox=mbox, label=label)
+    return show_changes(
+        *apply(label, items, model_path(model), new_class=new_class, method=method, max_tokens=max_tokens, jobs=jobs)
+    )

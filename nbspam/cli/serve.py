@@ -1,0 +1,51 @@
+import os
+import re
+
+import click
+
+from nbspam.cli import options
+from nbspam.delivery.stamp import MIN_CONFIDENCE
+from nbspam.errors import UsageError
+
+
+@click.command("serve")
+@options.model
+@click.option("--socket", "path", type=options.PATH, help="A Unix socket. Default: nbspam.sock beside the model.")
+@click.option("--socket-mode", metavar="MODE", help="The socket's permissions, in octal. Default: 600.")
+@click.option("--listen", metavar="[HOST:]PORT", help="A TCP port, on 127.0.0.1 unless HOST is named.")
+@click.option("--allow-tell", is_flag=True, help="Let every client correct the model.")
+@options.min_confidence(MIN_CONFIDENCE)
+@options.jobs
+def command(
+    model: str | None,
+    path: str | None,
+    socket_mode: str | None,
+    listen: str | None,
+    allow_tell: bool,
+    min_confidence: float,
+    jobs: int | None,
+) -> None:
+    """Keep the model warm, and answer spamc, Exim and other spamd clients.
+
+    \b
+    Examples:
+      nbspam serve --socket nbspam.sock
+      nbspam serve --listen 783
+    """
+    from nbspam.api.loading import model_path
+    from nbspam.delivery import server
+    from nbspam.delivery.service import Service
+    from nbspam.report.plain import complain
+    from nbspam.workers import cores
+
+    if listen is not None and (path or socket_mode):
+        raise UsageError("--listen cannot be combined with --socket or --socket-mode.")
+    if not re.fullmatch("0?[0-7]{3}", mode := socket_mode or "600"):
+        raise UsageError("--socket-mode takes three octal digits, such as 660.")
+    model = model_path(model)
+    path = path or os.path.join(os.path.dirname(model), "nbspam.sock")
+    service = Service(model, min_confidence, allow_tell, complain)
+    server.hold_signals()
+    with server.unix_listener(path, int(mode, 8)) if listen is None else server.tcp_listener(listen) as listener:
+        complain("listening on " + (path if listen is None else "{}:{}".format(*listener.getsockname())))
+        server.serve(listener, service, jobs or cores())

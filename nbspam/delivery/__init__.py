@@ -1,0 +1,1 @@
+"""nbspam inside a mail system: stamping headers, and the spamd server."""

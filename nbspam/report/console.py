@@ -1,0 +1,57 @@
+"""rich, set up so that text from mail is only ever text."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from nbspam.report.plain import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# In a pipe nothing is wrapped, so that a path or a token can be searched for.
+_PIPE_WIDTH = 10_000
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
+    """Print a table whose first `left` columns are text and whose others are numbers."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, name in enumerate(header):
+        grid.add_column(Text(printable(name)), justify="left" if index < left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    console = _console()
+    console.print()
+    console.print(Text(printable(title), "bold"))
+    console.print(grid)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[int], None] | None]:
+    """Count messages on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), doing + " {task.completed:,} messages", TimeElapsedColumn())
+    # A refreshing thread would not be safe to fork workers from.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as display:
+        task = display.add_task(doing, total=None)
+        yield lambda count: display.update(task, advance=count, refresh=True)

@@ -1,0 +1,21 @@
+"""What `learn` and `forget` print."""
+
+import os
+from collections import Counter
+
+from nbspam.api.learning import Change
+from nbspam.report.plain import complain, printable
+from nbspam.sources.item import Skipped
+
+
+def show_changes(changes: list[Change], skipped: list[Skipped]) -> int:
+    """Returns the exit code: that of the first message that could not be read, if any."""
+    for action, source, verdicts in ((c.action, c.source, (c.before, c.after)) for c in changes):
+        before, after = (f"{printable(verdict.label)}\t{verdict.log_odds:.4f}" for verdict in verdicts)
+        print(f"{action}\t{before}\t{after}\t{printable(source)}")
+    errors = [skip.error for skip in skipped if skip.error]
+    for error in errors:
+        complain(error)
+    for reason, count in Counter(skip.reason for skip in skipped if not skip.error).items():
+        complain(f"skipped {count:,} ({reason}).")
+    return errors[0].exit_code if errors else os.EX_OK
