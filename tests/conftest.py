@@ -1,0 +1,93 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import nbspam
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "sample_corpus"
+NBSPAM = str(Path(sys.executable).with_name("nbspam"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """No test can reach the user's own model."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("NBSPAM_MODEL", raising=False)
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return SAMPLES
+
+
+@pytest.fixture(scope="session")
+def executable():
+    return NBSPAM
+
+
+@pytest.fixture(scope="session")
+def spam():
+    return (SAMPLES / "spam" / "zh-invoice-offer.eml").read_bytes()
+
+
+@pytest.fixture(scope="session")
+def ham():
+    return (SAMPLES / "ham" / "en-team-lunch.eml").read_bytes()
+
+
+@pytest.fixture(scope="session")
+def sample_model(tmp_path_factory):
+    """Trained on sample_corpus/ and shared between tests, so it must not be changed."""
+    path = tmp_path_factory.mktemp("shared") / "model.npz"
+    nbspam.train(SAMPLES, model=path)
+    return path
+
+
+@pytest.fixture
+def model(sample_model, tmp_path):
+    """A copy of the sample model for one test to change."""
+    path = tmp_path / "model.npz"
+    path.write_bytes(sample_model.read_bytes())
+    path.chmod(0o600)
+    return path
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the installed command, and check its exit code unless `code` is None."""
+
+    def run(*arguments, stdin=b"", code=0, **options):
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        command = [NBSPAM, *map(os.fspath, arguments)]
+        done = subprocess.run(command, input=data, capture_output=True, timeout=120, **options)
+        assert code is None or done.returncode == code, done.stderr.decode()
+        done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+        return done
+
+    return run
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Write (label, text) rows as a TSV file."""
+
+    def write(rows, name="rows.tsv"):
+        path = tmp_path / name
+        path.write_text("".join(f"{label}\t{text}\n" for label, text in rows), encoding="utf-8")
+        return path
+
+    return write
