@@ -1,6 +1,8 @@
 """Bytes to text, where the label may be right, wrong or missing."""
 
+import codecs
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -15,28 +17,36 @@ _SAMPLE_BYTES = 8_000
 
 def decode(data: bytes, label: str = "") -> str:
     """The text that `data` holds. Bytes that fit no character become U+FFFD."""
-    return data.decode(detect(data, label), "replace")
+    return decode_and_detect(data, label)[0]
 
 
-def detect(data: bytes, label: str = "") -> str:
+def detect(data: bytes) -> str:
     """Name the Python codec of `data`, which may be only the start of a text."""
+    return decode_and_detect(data)[1]
+
+
+def decode_and_detect(data: bytes, label: str = "") -> tuple[str, str]:
     codec = _codec(label)
     if codec in _DOUBTED and data.isascii() and b"\0" not in data and b"\x1b$" not in data:
-        return "utf-8"
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "utf-16"
+        return data.decode(), "utf-8"
     sample = _sample(data)
-    if _is_utf8(sample, labelled_chinese=codec in ("gb18030", "big5hkscs")):
-        return "utf-8-sig"
-    if codec not in _DOUBTED or _reads_well(sample, codec):
-        return codec
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        codec = "utf-16"
+    elif _is_utf8(sample, labelled_chinese=codec in ("gb18030", "big5hkscs")):
+        codec = "utf-8-sig"
+    elif codec in _DOUBTED:
+        text = sample.decode(codec, "replace")
+        if not _reads_well(text):
+            from charset_normalizer import from_bytes
 
-    from charset_normalizer import from_bytes
+            guess = from_bytes(sample, cp_isolation=_CANDIDATES, preemptive_behaviour=False).best()
+            codec = guess.encoding if guess else _codec(label, default="gb18030")
+        elif len(sample) == len(data):
+            return text, codec
+    return data.decode(codec, "replace"), codec
 
-    guess = from_bytes(sample, cp_isolation=_CANDIDATES, preemptive_behaviour=False).best()
-    return guess.encoding if guess else codec if _codec(label, "") else "gb18030"
 
-
+@lru_cache
 def _codec(label: str, default: str = "utf-8") -> str:
     # A label never goes to bytes.decode as it is: "zlib" and "unicode_escape" are codecs too.
     label = label.lower()
@@ -56,15 +66,14 @@ def _sample(data: bytes) -> bytes:
 
 
 def _is_utf8(sample: bytes, labelled_chinese: bool) -> bool:
-    text = sample.decode("utf-8", "replace").removesuffix("\ufffd")
-    extra_bytes = len(sample) - len(text)
-    if text.isascii() or 20 * text.count("\ufffd") > extra_bytes:
+    try:
+        text, _ = codecs.utf_8_decode(sample)
+    except UnicodeDecodeError:
         return False
     # A few GBK characters can be valid two-byte UTF-8: 谢谢 would read as лл.
-    return not labelled_chinese or max(text) > "\u07ff"
+    return not text.isascii() and (not labelled_chinese or max(text) > "\u07ff")
 
 
-def _reads_well(sample: bytes, codec: str) -> bool:
-    text = sample.decode(codec, "replace")
-    past_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 50 * len(re.findall(_MOJIBAKE, text)) <= past_ascii
+def _reads_well(text: str) -> bool:
+    faults = len(re.findall(_MOJIBAKE, text))
+    return not faults or 50 * faults <= len(text) - len(text.encode("ascii", "ignore"))

@@ -1,8 +1,8 @@
 """Spread chunks of work over the cores, and hand the results back in order."""
 
 import os
-import signal
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_FEWEST_TASKS_FOR_WORKERS = 4
+FEWEST_TASKS_FOR_WORKERS = 4
 # A slow task lets the other workers run only this far ahead, which bounds memory.
 _RESULTS_AHEAD = 4
 
@@ -30,15 +30,31 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
     if jobs == 1:
         yield from map(work, tasks)
         return
-    first = list(islice(tasks, max(jobs, _FEWEST_TASKS_FOR_WORKERS)))
-    if len(first) < _FEWEST_TASKS_FOR_WORKERS:
+    first = list(islice(tasks, max(jobs, FEWEST_TASKS_FOR_WORKERS)))
+    if len(first) < FEWEST_TASKS_FOR_WORKERS:
         yield from map(work, first)
         return
+    with _workers(work, min(jobs, len(first))) as workers:
+        yield from _deal(chain(first, tasks), workers)
+
+
+@contextmanager
+def in_background(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start `work` on another core, and yield a function that waits for its result."""
+    with _workers(lambda _: work(), 1) as (worker,):
+        worker.send(None)
+        yield lambda: _unwrapped(worker.recv())
+
+
+@contextmanager
+def _workers(work: Callable[[Task], Result], count: int) -> "Iterator[list[Connection]]":
+    import signal
+
     workers: dict[Connection, int] = {}
     try:
-        for _ in range(min(jobs, len(first))):
+        for _ in range(count):
             _fork_worker(work, workers)
-        yield from _deal(chain(first, tasks), list(workers))
+        yield list(workers)
     except (EOFError, ConnectionError):
         raise NbspamError("a worker process died, perhaps for lack of memory. Try --jobs 1.") from None
     finally:
@@ -46,6 +62,12 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
             connection.close()
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
+
+
+def _unwrapped(result: Result | Exception) -> Result:
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
 def _fork_worker(work: Callable[[Task], Result], workers: "dict[Connection, int]") -> None:
@@ -88,10 +110,7 @@ def _deal(tasks: Iterator[Task], idle: "list[Connection]") -> Iterator[Result]:
             worker.send(task)
             upcoming = next(numbered, None)
         elif due in done:
-            result = done.pop(due)
-            if isinstance(result, Exception):
-                raise result
-            yield result
+            yield _unwrapped(done.pop(due))
             due += 1
         else:
             ready = wait(list(busy))

@@ -1,7 +1,8 @@
 """Train a model on a corpus."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,12 @@ from nbspam.model.settings import Settings
 from nbspam.sources.corpus import read_corpus
 from nbspam.sources.item import Item, Skipped
 from nbspam.text.chinese import Segmenter
-from nbspam.training.corpus import Corpus, Progress, check_classes, load_corpus
-from nbspam.training.lexicon import make_segmenter, read_user_dict
+from nbspam.training.corpus import Corpus, Pieces, Progress, check_classes, tokenize_corpus
+from nbspam.training.lexicon import LexiconTable, build_table, make_segmenter, read_user_dict
 from nbspam.training.prior import log_prior
 from nbspam.training.state import Correction, State, count
 from nbspam.training.teaching import correct
+from nbspam.workers import FEWEST_TASKS_FOR_WORKERS, cores, in_background
 
 _DEFAULT = Settings()
 
@@ -105,15 +107,27 @@ def train(
 
     words = read_user_dict(os.fspath(user_dict)) if user_dict else ""
     segmenter = make_segmenter(words)
-    corpus = load_corpus(source.items(spam_label), settings, segmenter, jobs, progress)
-    _check(corpus.classes, settings, corpus.skipped)
-    # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
-    with replacing(path) as draft:
-        corrections = [] if fresh else _carried_over(path, settings, corpus.classes)
-        state = _fit(corpus, settings, corrections, segmenter, jobs)._replace(user_dict=words)
-        save(draft, state, path)
+    pieces = tokenize_corpus(source.items(spam_label), settings, segmenter, jobs, progress)
+    with _lexicon_meanwhile(pieces, words, jobs) as lexicon:
+        corpus = pieces.assemble(max_tokens)
+        _check(corpus.classes, settings, corpus.skipped)
+        # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
+        with replacing(path) as draft:
+            corrections = [] if fresh else _carried_over(path, settings, corpus.classes)
+            state = _fit(corpus, settings, corrections, segmenter, jobs)
+            save(draft, state._replace(user_dict=words, lexicon=lexicon()), path)
     messages = dict(zip(state.classes, state.tally.messages().astype(int).tolist(), strict=True))
     return Trained(path, method, messages, len(state.vocabulary.keys), len(corrections), corpus.skipped)
+
+
+def _lexicon_meanwhile(
+    pieces: Pieces, user_dict: str, jobs: int | None
+) -> AbstractContextManager[Callable[[], LexiconTable]]:
+    """Counting leaves a core idle, on which a large Chinese corpus has its lexicon built. Others leave it to `save`."""
+    large = len(pieces.chunks) >= FEWEST_TASKS_FOR_WORKERS and (jobs or cores()) > 1
+    if large and any(chunk.vocabulary.knows_chinese() for chunk in pieces.chunks):
+        return in_background(lambda: build_table(user_dict))
+    return nullcontext(LexiconTable)
 
 
 def _fit(

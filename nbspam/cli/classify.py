@@ -80,15 +80,16 @@ def _rows(model: "GaussianModel", paths: tuple[str, ...], lines: bool, min_confi
 def _print(results: Iterable[Results], as_json: bool, with_source: bool) -> int:
     code = os.EX_OK
     for chunk in results:
+        lines = []
         for result in chunk:
             if isinstance(result, Judged):
                 source, verdict = result
-                print(
-                    verdict_json(verdict, source) if as_json else verdict_line(verdict, source if with_source else None)
-                )
+                shown = source if with_source else None
+                lines.append((verdict_json(verdict, source) if as_json else verdict_line(verdict, shown)) + "\n")
             elif result.error:
                 complain(result.error)
                 code = code or result.error.exit_code
+        sys.stdout.write("".join(lines))
         sys.stdout.flush()
     return code
 

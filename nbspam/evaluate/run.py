@@ -23,7 +23,7 @@ from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
 from nbspam.sources.item import Skipped
 from nbspam.text.chinese import Segmenter
-from nbspam.training.corpus import Corpus, Progress, check_classes, load_corpus
+from nbspam.training.corpus import Corpus, Progress, check_classes, tokenize_corpus
 
 DEFAULT_FOLDS = 5
 _FEWEST_ENTRIES_FOR_WORKERS = 200_000
@@ -84,7 +84,10 @@ def evaluate(
     segmenter = model.segmenter if isinstance(model, Model) else Segmenter()
     segmenter.warm()
     items = list(source.items(settings.spam_label)) if compare else source.items(settings.spam_label)
-    corpus = load_corpus(items, settings, segmenter, jobs, progress, bounded=bool(reason))
+    # A stored model must see every token, however rare.
+    corpus = tokenize_corpus(items, settings, segmenter, jobs, progress).assemble(
+        settings.max_tokens if reason else None
+    )
     if online:
         return _evaluate_online(corpus, settings, progress)._replace(warnings=header_warnings(corpus))
     sample = _sample(corpus, corpus.used)
@@ -103,7 +106,11 @@ def evaluate(
     if compare:
         fold_of = assign_folds(sample.digests, sample.labels, result.folds or DEFAULT_FOLDS)
         rivals = every_method(
-            lambda own: corpus if own.method == settings.method else load_corpus(items, own, segmenter, jobs)
+            lambda own: (
+                corpus
+                if own.method == settings.method
+                else tokenize_corpus(items, own, segmenter, jobs).assemble(own.max_tokens)
+            )
         )
         scores_of = {name: cross_validate(learner, fold_of, fold_jobs) for name, learner in rivals.items()}
         result = result._replace(

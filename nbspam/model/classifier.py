@@ -14,7 +14,7 @@ from nbspam.text.message import Message, read_any
 from nbspam.text.tokens import Tokens
 
 if TYPE_CHECKING:
-    from nbspam.model.matrix import Array, Matrix
+    from nbspam.model.matrix import Array, KeyIndex, Matrix
 
 # numpy takes as long to load as the tokens of this much text take to look up without it.
 _CHARACTERS_BEFORE_NUMPY = 100_000
@@ -32,7 +32,7 @@ class Model:
         self.scoring = Scoring(**archive.header["scoring"])
         self.segmenter = Segmenter(stored_lexicon(archive))
         self._characters_seen = 0
-        self._arrays: tuple[Array, Array] | None = None
+        self._arrays: tuple[KeyIndex, Array] | None = None
 
     def classify(self, message: bytes | str, min_confidence: float = 0) -> Verdict:
         """Classify a mail or a plain text. The label is "unsure" if no class reaches `min_confidence`."""
@@ -57,19 +57,21 @@ class Model:
             return None
         return find_value(members["taught_digests"], members["taught_classes"], message.digest())
 
-    def warm(self) -> "tuple[Array, Array]":
+    def warm(self) -> "tuple[KeyIndex, Array]":
         """Check the whole file and load what bulk work needs. Forked workers then share it."""
         if self._arrays is None:
+            from nbspam.model.matrix import KeyIndex
+
             self.archive.check()
             self.segmenter.warm()
-            self._arrays = self.archive.array("keys"), self.archive.array("weights")
+            self._arrays = KeyIndex(self.archive.array("keys")), self.archive.array("weights")
         return self._arrays
 
     def look_up_matrix(self, matrix: "Matrix", keys: "Array") -> list[Sums]:
-        from nbspam.model.matrix import find_keys, gather
+        from nbspam.model.matrix import gather
 
-        table, weights = self.warm()
-        rows = find_keys(table, keys)
+        index, weights = self.warm()
+        rows = index.find(keys)
         return matrix.look_up(gather(weights, rows), rows >= 0, count_new=bool(self.scoring.unseen))
 
     def _look_up(self, messages: Iterable[Tokens]) -> list[Sums]:

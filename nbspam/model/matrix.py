@@ -100,13 +100,17 @@ class Hashed:
     def matrix(self) -> tuple[Matrix, Array, Array]:
         """The matrix, the sorted keys that its rows stand for, and an entry where each of those occurs."""
         sizes = np.array(list(map(len, self._keys)), np.int32).reshape(-1, self._families) // 8
-        keys = np.frombuffer(b"".join(self._keys), ">u8").astype(np.uint64)
+        keys = unpack_keys(self._keys)
         order = keys.argsort()
         keys = keys[order]
         first = starts_of_runs(keys)
         rows = np.empty(len(keys), np.int32)
         rows[order] = np.cumsum(first, dtype=np.int32) - 1
         return Matrix(rows, sizes), keys[first], order[first]
+
+
+def unpack_keys(packed: Sequence[bytes]) -> Array:
+    return np.frombuffer(b"".join(packed), ">u8").astype(np.uint64)
 
 
 def starts_of_runs(values: Array) -> Array:
@@ -121,6 +125,35 @@ def find_keys(table: Array, keys: Array) -> Array:
         return np.full(len(keys), -1, np.int32)
     rows = np.minimum(np.searchsorted(table, keys), len(table) - 1).astype(np.int32)
     return np.where(table[rows] == keys, rows, -1)
+
+
+class KeyIndex:
+    """`find_keys` for a table that is searched often. Keys are uniform, so their top bits say where to look."""
+
+    def __init__(self, table: Array) -> None:
+        bits = len(table).bit_length() or 1
+        self._shift = np.uint64(64 - bits)
+        self._starts = np.zeros(2**bits + 1, np.int32)
+        for start in range(0, len(table), _BLOCK_ENTRIES):
+            np.add.at(self._starts[1:], self._buckets(table[start : start + _BLOCK_ENTRIES]), np.int32(1))
+        np.cumsum(self._starts, out=self._starts)
+        self._table = table
+
+    def _buckets(self, keys: Array) -> Array:
+        buckets: Array = (keys >> self._shift).view(np.int64)
+        return buckets
+
+    def find(self, keys: Array) -> Array:
+        found = np.full(len(keys), -1, np.int32)
+        rows = self._starts.take(self._buckets(keys))
+        pending = np.flatnonzero(rows < len(self._table))
+        keys, rows = keys[pending], rows[pending]
+        while len(pending):
+            there = self._table.take(rows)
+            found[pending] = np.where(there == keys, rows, -1)
+            further = np.flatnonzero((there < keys) & (rows < len(self._table) - 1))
+            pending, keys, rows = pending[further], keys[further], rows[further] + 1
+        return found
 
 
 def gather(columns: Array, rows: Array) -> Array:

@@ -16,7 +16,7 @@ class Lexicon(NamedTuple):
     """A jieba dictionary that is ready to use at once."""
 
     frequency: Callable[[str], int | None]
-    """A word's count, 0 for what only starts a word, and None for anything else."""
+    """A word's count, 0 for two or more characters that only start a word, and None for anything else."""
     total: int
     customised: bool = False
 
@@ -28,7 +28,7 @@ class Lexicon(NamedTuple):
             routes = []
             for end in range(start + 1, len(run) + 1):
                 frequency = self.frequency(run[start:end])
-                if frequency is None:
+                if frequency is None and end > start + 1:
                     break
                 if frequency:
                     routes.append((log(frequency) - log_total + best[end][0], end))

@@ -2,7 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
+
+# Without one of these an element looks as its parent does.
+STYLED_TAGS = frozenset({"a", "body", "template", "title"})
+STYLING_ATTRIBUTES = frozenset({"background", "bgcolor", "class", "color", "hidden", "id", "size", "style"})
 
 _DECLARATION = re.compile(r"(?<![\w-])([a-z-]++)\s*+:\s*+([^;!]*+)")
 _LENGTH = re.compile(r"(-?\d*+\.?\d*+)([a-z%]*+)")
@@ -37,7 +42,7 @@ class StyleSheet:
         # Rules inside @media lie at depth 2: they hold on some screens only.
         for text, brace in re.findall(r"([^{}]*+)([{}]|$)", re.sub(r"(?s)/\*.*?(?:\*/|$)|<!--", "", css[:200_000])):
             if brace == "}" and depth == 1:
-                style = _declarations(text)
+                style = _declarations(text[:_LONGEST_STYLE])
                 for selector in selectors.lower().split(",", 100):
                     self.rules.setdefault(selector.strip(), {}).update(style)
             depth = depth + 1 if brace == "{" else max(depth - 1, 0)
@@ -49,7 +54,7 @@ class StyleSheet:
             names = ["." + name for name in attributes.get("class", "").lower().split(None, 20)]
             for selector in (tag, *names, *(tag + name for name in names), "#" + attributes.get("id", "").lower()):
                 style |= self.rules.get(selector, {})
-        return style | _declarations(attributes["style"]) if "style" in attributes else style
+        return style | _declarations(attributes["style"][:_LONGEST_STYLE]) if "style" in attributes else style
 
 
 def look_of(tag: str, attributes: Mapping[str, str], parent: Look, sheet: StyleSheet) -> Look:
@@ -91,8 +96,9 @@ def _is_removed(style: dict[str, str]) -> bool:
     )
 
 
+@lru_cache
 def _declarations(text: str) -> dict[str, str]:
-    return {name: value.strip() for name, value in _DECLARATION.findall(text[:_LONGEST_STYLE].lower())}
+    return {name: value.strip() for name, value in _DECLARATION.findall(text.lower())}
 
 
 def _length(value: str) -> tuple[float, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from lxml import etree
 
-from nbspam.text.css import Look, StyleSheet, look_of
+from nbspam.text.css import STYLED_TAGS, STYLING_ATTRIBUTES, Look, StyleSheet, look_of
 
 # Every other tag is inline, so it does not split a word. Browsers treat made-up tags the same way.
 _BLOCKS = frozenset(
@@ -14,6 +14,9 @@ _BLOCKS = frozenset(
     "title tr ul".split()
 )
 _CODE = frozenset({"script", "style"})
+_LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "action"}
+# urlsplit raises on the malformed links that spam is full of.
+_HOST = re.compile(r"\s*\w+://(?:[^/@]*@)?([\w.-]+)")
 _PIECE_CHARACTERS = 8_192
 # libxml2 searches all open elements for each stray end tag, so it is started afresh past this depth.
 _DEEPEST = 500
@@ -25,7 +28,8 @@ class Page:
     def __init__(self) -> None:
         self.shown: list[str] = []
         self.hidden: list[str] = []
-        self.markup: set[str] = set()
+        self._tags: set[str] = set()
+        self._links: set[str] = set()
         self._sheet = StyleSheet()
         self._css: list[str] = []
         self.open: list[tuple[Look, list[str]]] = [(Look(), self.shown)]
@@ -33,15 +37,15 @@ class Page:
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         look, text = self.open[-1]
-        if attributes or tag in ("title", "template"):
+        if tag in STYLED_TAGS or tag in self._sheet.rules or not STYLING_ATTRIBUTES.isdisjoint(attributes):
             look = look_of(tag, attributes, look, self._sheet)
             text = self.shown if look.visible else self.hidden
-            if link := attributes.get("href") or attributes.get("src"):
-                self._note_link(link)
         if tag in _CODE:
             text = self._css if tag == "style" else []
         if text is not self.hidden:
-            self.markup.add(f"<{tag}>")
+            self._tags.add(tag)
+            if tag in _LINKS:
+                self._links.add(attributes.get(_LINKS[tag], ""))
         if tag in _BLOCKS:
             text.append("\n")
         self.open.append((look, text))
@@ -61,10 +65,10 @@ class Page:
     def close(self) -> None:
         del self.open[1:]
 
-    def _note_link(self, link: str) -> None:
-        # urlsplit raises on the malformed links that spam is full of.
-        if host := re.match(r"\s*\w+://(?:[^/@]*@)?([\w.-]+)", link[:300]):
-            self.markup.add("link:" + host[1].lower())
+    def markup(self) -> set[str]:
+        """The tags, and the hosts of the links, that are not hidden."""
+        hosts = (_HOST.match(link, 0, 300) for link in self._links)
+        return {f"<{tag}>" for tag in self._tags} | {"link:" + host[1].lower() for host in hosts if host}
 
 
 def read_html(html: str, most_tags: int) -> Page:

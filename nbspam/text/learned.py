@@ -15,9 +15,10 @@ _FLAGS = {"status", "x-status", "x-keywords", "x-label", "x-account-key", "lines
 _DATES = ("date", "time", "expires", "x-from_", "x-from-line")
 _ONE_OFF = ("-id", "-signature", "references", "in-reply-to", "thread-index", "-token", "-hash", "-md5")
 _DATE = r"(?:\b[a-z]{3},? +)?(?:\d\d?[ -][a-z]{3}[ -]\d{2,4} +|[a-z]{3} +\d\d? +|\d{4}-\d\d-\d\d[t ])\d\d?:\d\d.*"
+_TIME_OF_DAY = r":(?<=\d:)\d\d\b"
 _MOST_FIELDS = 200
 
-_IGNORED, _PRESENCE, _WORDS = range(3)
+_IGNORED, _PRESENCE, _ROUTE, _MEDIA_TYPE, _WORDS = range(5)
 
 
 @lru_cache(maxsize=4_096)
@@ -28,7 +29,7 @@ def _treatment(name: str) -> int:
         return _IGNORED
     if name.startswith("arc-") or (name.endswith(_ONE_OFF) and name != "list-id"):
         return _PRESENCE
-    return _WORDS
+    return _ROUTE if name.endswith("received") else _MEDIA_TYPE if name == "content-type" else _WORDS
 
 
 def learned_fields(fields: Fields, charset: str) -> str:
@@ -36,19 +37,20 @@ def learned_fields(fields: Fields, charset: str) -> str:
     lines = []
     for name, value in fields:
         treatment = _treatment(name)
-        if treatment == _WORDS:
-            lines.append(f"{name}: {_value(name, value, charset)}")
-        elif treatment == _PRESENCE:
-            lines.append(f"{name}:")
+        if treatment == _IGNORED:
+            continue
+        if treatment == _PRESENCE:
+            value = ""
+        elif treatment == _ROUTE:
+            value = value.rpartition(";")[0] or value
+        elif treatment == _MEDIA_TYPE:
+            value = value.partition(";")[0] + " " + headers.parameters(value).get("charset", "")
+        line = " ".join([name + ":", *value.split()]) if value.isascii() else ""
+        # Nearly every line is plain ASCII, and is done by now.
+        if not line or "=?" in line or not line.isprintable():
+            line = normalize(f"{name}: {headers.decode(value, charset)}")
+        lines.append(line)
         if len(lines) == _MOST_FIELDS:
             break
-    return "\n".join(lines)
-
-
-def _value(name: str, value: str, charset: str) -> str:
-    if name.endswith("received") and ";" in value:
-        value = value.rpartition(";")[0]
-    elif name == "content-type":
-        value = value.partition(";")[0] + " " + headers.parameters(value).get("charset", "")
-    value = normalize(headers.decode(value, charset)).lower()
-    return re.sub(_DATE, "", value) if value.count(":") > 1 and " " in value else value
+    text = "\n".join(lines).lower()
+    return re.sub(_DATE, "", text) if re.search(_TIME_OF_DAY, text) else text

@@ -97,8 +97,7 @@ class Walk:
         label = parameters.get("charset", "")
         if subtype == "html" and not label and (meta := re.search(_META_CHARSET, data[:2_000])):
             label = meta[1].decode()
-        codec = charsets.detect(data, label)
-        text = data.decode(codec, "replace")
+        text, codec = charsets.decode_and_detect(data, label)
         if not self.charset and not text.isascii():
             self.charset = codec.removesuffix("hkscs")
         if subtype == "html":
@@ -106,7 +105,7 @@ class Walk:
 
             page = read_html(text, self._tags_left)
             self._tags_left -= text.count("<")
-            self.markup |= page.markup
+            self.markup |= page.markup()
             self.unshown += page.hidden
             return "".join(page.shown)
         if parameters.get("delsp", "").lower() == "yes":

@@ -23,7 +23,9 @@ def normalize(text: str) -> str:
         return plain
     text = _collapse(re.sub(_INVISIBLE, "", text))
     pieces = (text[start : start + _NFKC_PIECE] for start in range(0, len(text), _NFKC_PIECE))
-    return _collapse("".join(unicodedata.normalize("NFKC", piece) for piece in pieces))
+    # These two steps are NFKC. Taken apart, the slow one is skipped for text that has nothing to compose.
+    folded = "".join([unicodedata.normalize("NFC", unicodedata.normalize("NFKD", piece)) for piece in pieces])
+    return _collapse(folded)
 
 
 def _collapse(text: str) -> str:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.model.matrix import Array, Hashed, Matrix, find_keys, stack, starts_of_runs
+from nbspam.model.matrix import Array, Hashed, KeyIndex, Matrix, stack, starts_of_runs
 from nbspam.model.settings import Settings
 from nbspam.text.chinese import Segmenter
 from nbspam.text.message import Message
-from nbspam.training.vocabulary import Vocabulary, all_keys, merge
+from nbspam.training.vocabulary import Vocabulary, all_keys, as_text, merge, take_lines
 
 
 class Batch(NamedTuple):
@@ -54,15 +54,14 @@ class Indexed(NamedTuple):
 
 def index(messages: Iterable[Message], settings: Settings, segmenter: Segmenter) -> Indexed:
     hashed = Hashed(settings.families)
-    every_token: list[bytes] = []
+    lines = []
     for message in messages:
         tokens = settings.tokenize(message, segmenter)
         hashed.add(tokens)
-        for family in tokens:
-            every_token += family
+        lines += map(b"\n".join, filter(None, tokens))
     matrix, keys, entries = hashed.matrix()
     families = np.repeat(np.arange(matrix.sizes.size) % settings.families, matrix.sizes.ravel())
-    return Indexed(matrix, Vocabulary.of(keys, families[entries], list(map(every_token.__getitem__, entries.tolist()))))
+    return Indexed(matrix, Vocabulary(keys, families[entries].astype(np.uint8), take_lines(as_text(lines), entries)))
 
 
 def join(parts: list[Indexed], most_tokens: int | None = None) -> Indexed:
@@ -70,7 +69,7 @@ def join(parts: list[Indexed], most_tokens: int | None = None) -> Indexed:
     matrices, vocabularies = [part.matrix for part in parts], [part.vocabulary for part in parts]
     parts.clear()
     keys = all_keys(vocabularies)
-    rows = [find_keys(keys, part.keys) for part in vocabularies]
+    rows = list(map(KeyIndex(keys).find, (part.keys for part in vocabularies)))
     if most_tokens is not None and len(keys) > most_tokens:
         kept = greatest(_frequencies(matrices, rows, len(keys)), most_tokens)
         new_rows = np.full(len(keys), -1, np.int32)

@@ -5,10 +5,11 @@ import numpy as np
 from nbspam.model.matrix import Array
 from nbspam.training.tally import Ledger
 
+# A small corpus separates perfectly, which would drive the scales without limit. This prior holds them.
 _USUAL_SCALE = 0.2
 _PULL_TO_USUAL = 10.0
-_PULL_TOGETHER = 20.0
-_PULL_ON_BIAS = 0.5
+_PULL_TOGETHER = 10.0
+_PULL_ON_BIAS = 0.2
 # A few dozen parameters are settled long before this many numbers.
 _MOST_NUMBERS = 4_000_000
 _MOST_STEPS = 50
@@ -61,10 +62,7 @@ class _Loss:
         # What each parameter multiplies, by parameter, class and message.
         biases = np.eye(classes)[:, :, None] * ledger.evidence
         self._inputs = np.ascontiguousarray(np.concatenate([ledger.scores.transpose(1, 2, 0), biases]))
-        # Platt's targets: a class of n messages is never surer than the rule of succession allows. Without them a
-        # small corpus, which separates perfectly, would drive the scales without limit.
-        doubt = 1 / (np.bincount(ledger.labels, minlength=classes) + 2)[ledger.labels]
-        self._targets = np.where(np.arange(classes)[:, None] == ledger.labels, 1 - doubt, doubt / (classes - 1))
+        self._targets = np.arange(classes)[:, None] == ledger.labels
         mean = np.full((families, families), 1 / families)
         self._penalty = np.eye(len(usual)) * _PULL_ON_BIAS
         self._penalty[:families, :families] = _PULL_TOGETHER * (np.eye(families) - mean) + _PULL_TO_USUAL * mean

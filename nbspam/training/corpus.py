@@ -57,45 +57,52 @@ def read_messages(items: Iterable[Item | Skipped]) -> tuple[list[tuple[Item, Mes
     return messages, skipped
 
 
-def load_corpus(
+class Pieces(NamedTuple):
+    """A corpus as the workers return it: each chunk has a vocabulary of its own."""
+
+    entries: list[Entry]
+    skipped: list[Skipped]
+    chunks: list[Indexed]
+
+    def assemble(self, max_tokens: int | None) -> Corpus:
+        names = name_classes(entry.label for entry in self.entries)
+        entries = [entry._replace(label=names[entry.label]) for entry in self.entries]
+        used, duplicates = _without_duplicates(entries)
+        classes = sorted({entries[position].label for position in used})
+        if not classes:
+            why = " Each is under two labels." if duplicates else _first_fault(self.skipped)
+            raise DataError(f"the corpus has no message that can be used.{why}")
+        matrix, vocabulary = join(self.chunks, max_tokens and _TOKENS_PER_KEPT * max_tokens)
+        numbers = {name: number for number, name in enumerate(classes)}
+        labels = np.array([numbers.get(entry.label, -1) for entry in entries])
+        digests = np.array([entry.digest for entry in entries], np.uint64)
+        batch = Batch(matrix, digests, labels, np.ones(len(entries), np.int64))
+        return Corpus(classes, batch, vocabulary, entries, np.array(used), self.skipped + duplicates)
+
+
+def tokenize_corpus(
     items: Iterable[Item | Skipped],
     settings: Settings,
     segmenter: Segmenter,
     jobs: int | None = None,
     progress: Progress | None = None,
-    *,
-    bounded: bool = True,
-) -> Corpus:
-    def read_chunk(chunk: list[Item | Skipped]) -> tuple[list[Entry], list[Skipped], Indexed]:
+) -> Pieces:
+    def read_chunk(chunk: list[Item | Skipped]) -> Pieces:
         messages, skipped = read_messages(chunk)
         entries = [
             Entry(item.source, item.label, item.arrival, message.digest(), isinstance(item.content, str))
             for item, message in messages
         ]
-        return entries, skipped, index((message for _, message in messages), settings, segmenter)
+        return Pieces(entries, skipped, [index((message for _, message in messages), settings, segmenter)])
 
-    entries: list[Entry] = []
-    skipped: list[Skipped] = []
-    parts: list[Indexed] = []
-    for own_entries, own_skipped, part in ordered_map(read_chunk, chunks(items), jobs):
-        entries += own_entries
-        skipped += own_skipped
-        parts.append(part)
+    whole = Pieces([], [], [])
+    for piece in ordered_map(read_chunk, chunks(items), jobs):
+        whole.entries.extend(piece.entries)
+        whole.skipped.extend(piece.skipped)
+        whole.chunks.extend(piece.chunks)
         if progress:
-            progress(len(own_entries) + len(own_skipped))
-
-    names = name_classes(entry.label for entry in entries)
-    entries = [entry._replace(label=names[entry.label]) for entry in entries]
-    used = _drop_duplicates(entries, skipped)
-    classes = sorted({entries[position].label for position in used})
-    if not classes:
-        raise DataError("the corpus has no message that can be read." + _first_fault(skipped))
-    matrix, vocabulary = join(parts, _TOKENS_PER_KEPT * settings.max_tokens if bounded else None)
-    numbers = {name: number for number, name in enumerate(classes)}
-    labels = np.array([numbers.get(entry.label, -1) for entry in entries])
-    digests = np.array([entry.digest for entry in entries], np.uint64)
-    batch = Batch(matrix, digests, labels, np.ones(len(entries), np.int64))
-    return Corpus(classes, batch, vocabulary, entries, np.array(used), skipped)
+            progress(len(piece.entries) + len(piece.skipped))
+    return whole
 
 
 def check_classes(classes: list[str], settings: Settings, skipped: Iterable[Skipped] = ()) -> None:
@@ -112,13 +119,13 @@ def _first_fault(skipped: Iterable[Skipped]) -> str:
     return next((f" Skipped: {skip.error}" for skip in skipped if skip.error), "")
 
 
-def _drop_duplicates(entries: list[Entry], skipped: list[Skipped]) -> list[int]:
+def _without_duplicates(entries: list[Entry]) -> tuple[list[int], list[Skipped]]:
     """Mail counts once, and not at all if its labels disagree. Every row of a table counts."""
     labels: dict[int, set[str]] = {}
     for entry in entries:
         if not entry.is_row:
             labels.setdefault(entry.digest, set()).add(entry.label)
-    used, seen = [], set()
+    used, skipped, seen = [], [], set()
     for position, entry in enumerate(entries):
         if entry.is_row:
             used.append(position)
@@ -129,4 +136,4 @@ def _drop_duplicates(entries: list[Entry], skipped: list[Skipped]) -> list[int]:
         else:
             used.append(position)
             seen.add(entry.digest)
-    return used
+    return used, skipped

@@ -10,7 +10,7 @@ from nbspam.text.message import Message
 from nbspam.text.tokens import parse_name
 from nbspam.training.state import Correction, State, pack
 from nbspam.training.tally import Ledger, Tally
-from nbspam.training.vocabulary import Vocabulary
+from nbspam.training.vocabulary import Vocabulary, as_text
 
 
 def to_document(state: State) -> dict[str, Any]:
@@ -53,8 +53,8 @@ def _vocabulary(names: list[str]) -> tuple[Vocabulary, Any]:
     parsed = [(family, token.encode()) for family, token in map(parse_name, names)]
     keys = np.array([next(keys_of([token], family)) for family, token in parsed], np.uint64)
     order = keys.argsort()
-    families = np.array([family for family, _ in parsed])
-    return Vocabulary.of(keys, families, [token for _, token in parsed]).take(order), order
+    families = np.array([family for family, _ in parsed], np.uint8)
+    return Vocabulary(keys, families, as_text([token for _, token in parsed])).take(order), order
 
 
 def _ledger(rows: list[dict[str, Any]], classes: list[str], empty: Ledger) -> Ledger:

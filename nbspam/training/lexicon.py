@@ -2,6 +2,7 @@
 
 import re
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from nbspam import charsets
 from nbspam.errors import DataError, UnavailableError
-from nbspam.model.matrix import Array, starts_of_runs
+from nbspam.model.matrix import Array, starts_of_runs, unpack_keys
 from nbspam.model.table import packed_keys_of
 from nbspam.sources.item import cannot_read
 from nbspam.text.chinese import Lexicon, Segmenter, simplified
@@ -18,6 +19,8 @@ from nbspam.text.normalize import normalize
 # jieba's format: a word, then optionally a count, then optionally a part of speech.
 _ENTRY = re.compile(r"^(.+?)(?: ([0-9]+))?(?: [a-z]+)?$", re.MULTILINE)
 _LONGEST_ENTRY = 200
+# In UTF-8. Only runs of Han characters are ever looked up, so other words may be cut anywhere.
+_HAN_BYTES = 3
 
 
 class LexiconTable(NamedTuple):
@@ -40,17 +43,22 @@ def read_user_dict(path: str) -> str:
 
 
 def build_table(user_dict: str) -> LexiconTable:
+    """Every word's count, and a count of 0 for every start of a word from two characters up."""
     words, counts = _stock_entries()
-    total = sum(counts)
+    total = int(counts.sum())
     if user_dict:
         frequencies, total = _customised(user_dict)
-        words, counts = list(frequencies), list(frequencies.values())
-    prefixes = {word[:end] for word in words if len(word) > 2 for end in range(2, len(word))} | {w[0] for w in words}
-    keys = np.frombuffer(packed_keys_of(map(str.encode, [*words, *prefixes])), ">u8").astype(np.uint64)
+        words, counts = list(map(str.encode, frequencies)), np.array(list(frequencies.values()), np.uint32)
+    packed = [packed_keys_of(words)]
+    length = 2 * _HAN_BYTES
+    while words := [word for word in words if len(word) > length]:
+        packed.append(packed_keys_of(map(itemgetter(slice(length)), words)))
+        length += _HAN_BYTES
+    keys = unpack_keys(packed)
     order = keys.argsort()
     first = np.flatnonzero(starts_of_runs(keys[order]))
-    all_counts = np.pad(np.array(counts, np.uint32), (0, len(prefixes)))
-    return LexiconTable(keys[order[first]], np.maximum.reduceat(all_counts[order], first), total)
+    counts = np.pad(counts, (0, len(keys) - len(counts)))
+    return LexiconTable(keys[order[first]], np.maximum.reduceat(counts[order], first), total)
 
 
 def make_segmenter(user_dict: str) -> Segmenter:
@@ -60,13 +68,13 @@ def make_segmenter(user_dict: str) -> Segmenter:
     return Segmenter(Lexicon(frequencies.get, total, customised=True))
 
 
-def _stock_entries() -> tuple[list[str], list[int]]:
+def _stock_entries() -> tuple[list[bytes], Array]:
     # Importing jieba would be slow, and would print warnings. Only its dictionary is needed.
     spec = find_spec("jieba")
     if not spec or not spec.origin:
         raise UnavailableError("the jieba package is missing. Install nbspam again.")
-    fields = Path(spec.origin).with_name("dict.txt").read_text("utf-8").split()
-    return fields[::3], list(map(int, fields[1::3]))
+    fields = Path(spec.origin).with_name("dict.txt").read_bytes().split()
+    return fields[::3], np.fromstring(b" ".join(fields[1::3]), np.uint32, sep=" ")
 
 
 def _customised(user_dict: str) -> tuple[dict[str, int], int]:
@@ -75,13 +83,13 @@ def _customised(user_dict: str) -> tuple[dict[str, int], int]:
 
     def add(word: str, count: int) -> None:
         frequencies[word] = count
-        for end in range(1, len(word)):
+        for end in range(2, len(word)):
             frequencies.setdefault(word[:end], 0)
 
     words, counts = _stock_entries()
-    for word, count in zip(words, counts, strict=True):
+    for word, count in zip(map(bytes.decode, words), counts.tolist(), strict=True):
         add(word, count)
-    total = sum(counts)
+    total = int(counts.sum())
     for word, given in _ENTRY.findall(user_dict):
         count = int(given) if given else _enough_to_be_cut(word, Lexicon(frequencies.get, total))
         add(word, count)

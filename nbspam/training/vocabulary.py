@@ -18,12 +18,8 @@ class Vocabulary(NamedTuple):
     text: Array
     """The tokens in UTF-8, one a line, as one array of bytes: a million Python strings are slow to load."""
 
-    @staticmethod
-    def of(keys: Array, families: Array, tokens: Sequence[bytes]) -> "Vocabulary":
-        return Vocabulary(keys, families.astype(np.uint8), np.frombuffer(b"\n".join([*tokens, b""]), np.uint8))
-
     def take(self, rows: Array) -> "Vocabulary":
-        return Vocabulary(self.keys[rows], self.families[rows], _take_lines(self.text, rows))
+        return Vocabulary(self.keys[rows], self.families[rows], take_lines(self.text, rows))
 
     def names(self) -> list[str]:
         return list(map(token_name, self.families.tolist(), self.text.tobytes().decode().split("\n")))
@@ -33,7 +29,11 @@ class Vocabulary(NamedTuple):
         return bool(((self.text >= 0xE4) & (self.text <= 0xE9)).any())
 
 
-EMPTY = Vocabulary.of(np.zeros(0, np.uint64), np.zeros(0), [])
+EMPTY = Vocabulary(np.zeros(0, np.uint64), np.zeros(0, np.uint8), np.zeros(0, np.uint8))
+
+
+def as_text(lines: Sequence[bytes]) -> Array:
+    return np.frombuffer(b"\n".join([*lines, b""]), np.uint8)
 
 
 def all_keys(parts: Sequence[Vocabulary]) -> Array:
@@ -55,9 +55,9 @@ def merge(parts: list[Vocabulary], keys: Array, rows: Sequence[Array]) -> Vocabu
         fresh = fresh[source[own_rows[fresh]] < 0]
         source[own_rows[fresh]] = np.arange(lines, lines + len(fresh))
         families[own_rows[fresh]] = part.families[fresh]
-        text += _take_lines(part.text, fresh).data
+        text += take_lines(part.text, fresh).data
         lines += len(fresh)
-    return Vocabulary(keys, families, _take_lines(np.frombuffer(text, np.uint8), source))
+    return Vocabulary(keys, families, take_lines(np.frombuffer(text, np.uint8), source))
 
 
 def extend(vocabulary: Vocabulary, other: Vocabulary) -> tuple[Vocabulary, Array]:
@@ -66,13 +66,13 @@ def extend(vocabulary: Vocabulary, other: Vocabulary) -> tuple[Vocabulary, Array
     at = np.searchsorted(vocabulary.keys, new.keys)
     old_lines = len(vocabulary.keys)
     order = np.insert(np.arange(old_lines), at, np.arange(old_lines, old_lines + len(at)))
-    text = _take_lines(np.concatenate([vocabulary.text, new.text]), order)
+    text = take_lines(np.concatenate([vocabulary.text, new.text]), order)
     return Vocabulary(
         np.insert(vocabulary.keys, at, new.keys), np.insert(vocabulary.families, at, new.families), text
     ), at
 
 
-def _take_lines(text: Array, lines: Array) -> Array:
+def take_lines(text: Array, lines: Array) -> Array:
     if not len(lines):
         return text[:0]
     bounds = np.concatenate([[0], np.flatnonzero(text == ord("\n")) + 1])

@@ -10,12 +10,12 @@ from nbspam.training.tally import Ledger, Tally
 
 UNIT = 1_000
 """A message's weight is its error in thousandths, plus the floor."""
-_FLOOR = 10
+_FLOOR = 5
 _ROUNDS = 3
 # Errors are taken from scores divided by this, so that a message that was only just right still counts.
 _TEMPERATURE = 2
 # Every class is taken to have each token in a share of this many messages out of the whole corpus.
-_SMOOTHING = 2.0
+_SMOOTHING = 1.0
 
 
 def likelihoods(counts: Array, class_weight: Array, messages: float) -> Array:
