@@ -14,7 +14,8 @@ from nbspam.text.message import Message, read_any
 from nbspam.text.tokens import Tokens
 
 if TYPE_CHECKING:
-    from nbspam.model.matrix import Array, KeyIndex, Matrix
+    from nbspam.model.keys import KeyIndex
+    from nbspam.model.matrix import Array, Matrix
 
 # numpy takes as long to load as the tokens of this much text take to look up without it.
 _CHARACTERS_BEFORE_NUMPY = 100_000
@@ -60,7 +61,7 @@ class Model:
     def warm(self) -> "tuple[KeyIndex, Array]":
         """Check the whole file and load what bulk work needs. Forked workers then share it."""
         if self._arrays is None:
-            from nbspam.model.matrix import KeyIndex
+            from nbspam.model.keys import KeyIndex
 
             self.archive.check()
             self.segmenter.warm()
@@ -68,7 +69,7 @@ class Model:
         return self._arrays
 
     def look_up_matrix(self, matrix: "Matrix", keys: "Array") -> list[Sums]:
-        from nbspam.model.matrix import gather
+        from nbspam.model.keys import gather
 
         index, weights = self.warm()
         rows = index.find(keys)
@@ -77,7 +78,7 @@ class Model:
     def _look_up(self, messages: Iterable[Tokens]) -> list[Sums]:
         if self._arrays is None and self._characters_seen < _CHARACTERS_BEFORE_NUMPY:
             return [self.look_up_in_place(tokens) for tokens in messages]
-        from nbspam.model.matrix import Hashed
+        from nbspam.model.keys import Hashed
 
         hashed = Hashed(self.settings.families)
         for tokens in messages:

@@ -1,15 +1,12 @@
 """Labelled messages as a matrix of tokens."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.model.matrix import Array, Hashed, KeyIndex, Matrix, stack, starts_of_runs
-from nbspam.model.settings import Settings
-from nbspam.text.chinese import Segmenter
-from nbspam.text.message import Message
-from nbspam.training.vocabulary import Vocabulary, all_keys, as_text, merge, take_lines
+from nbspam.model.keys import starts_of_runs
+from nbspam.model.matrix import Array, Matrix
 
 
 class Batch(NamedTuple):
@@ -43,54 +40,3 @@ class Batch(NamedTuple):
         for messages, block in self.matrix.blocks():
             positions = block.per_entry(self.labels[messages] * counts.shape[1]) + block.rows
             np.add.at(flat, positions, block.per_entry(weights[messages].astype(counts.dtype)))
-
-
-class Indexed(NamedTuple):
-    """Some messages' tokens, with the vocabulary that the matrix's rows refer to."""
-
-    matrix: Matrix
-    vocabulary: Vocabulary
-
-
-def index(messages: Iterable[Message], settings: Settings, segmenter: Segmenter) -> Indexed:
-    hashed = Hashed(settings.families)
-    lines = []
-    for message in messages:
-        tokens = settings.tokenize(message, segmenter)
-        hashed.add(tokens)
-        lines += map(b"\n".join, filter(None, tokens))
-    matrix, keys, entries = hashed.matrix()
-    families = np.repeat(np.arange(matrix.sizes.size) % settings.families, matrix.sizes.ravel())
-    return Indexed(matrix, Vocabulary(keys, families[entries].astype(np.uint8), take_lines(as_text(lines), entries)))
-
-
-def join(parts: list[Indexed], most_tokens: int | None = None) -> Indexed:
-    """Put chunks on one vocabulary, of at most the `most_tokens` commonest. It empties `parts` to free their memory."""
-    matrices, vocabularies = [part.matrix for part in parts], [part.vocabulary for part in parts]
-    parts.clear()
-    keys = all_keys(vocabularies)
-    rows = list(map(KeyIndex(keys).find, (part.keys for part in vocabularies)))
-    if most_tokens is not None and len(keys) > most_tokens:
-        kept = greatest(_frequencies(matrices, rows, len(keys)), most_tokens)
-        new_rows = np.full(len(keys), -1, np.int32)
-        new_rows[kept] = np.arange(len(kept))
-        keys = keys[kept]
-        for own in rows:
-            own[:] = new_rows[own]
-    vocabulary = merge(vocabularies, keys, rows)
-    return Indexed(stack([matrices.pop(0).renumbered(own) for own in rows]), vocabulary)
-
-
-def _frequencies(matrices: Sequence[Matrix], rows: Sequence[Array], size: int) -> Array:
-    frequencies = np.zeros(size, np.int32)
-    for matrix, own in zip(matrices, rows, strict=True):
-        frequencies[own] += np.bincount(matrix.rows, minlength=len(own))
-    return frequencies
-
-
-def greatest(values: Array, most: int) -> Array:
-    """The positions of the `most` greatest values, in order. Of equal values the first are taken."""
-    least = np.partition(values, -most)[-most]
-    kept = values > least
-    kept[np.flatnonzero(values == least)[: most - np.count_nonzero(kept)]] = True
-    return np.flatnonzero(kept)

@@ -13,7 +13,8 @@ from nbspam.sources.chunks import chunks
 from nbspam.sources.item import EMPTY, Item, Skipped
 from nbspam.text.chinese import Segmenter
 from nbspam.text.message import Message, read_item
-from nbspam.training.batch import Batch, Indexed, index, join
+from nbspam.training.batch import Batch
+from nbspam.training.indexing import Indexed, index, join
 from nbspam.training.vocabulary import Vocabulary
 from nbspam.workers import ordered_map
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from nbspam import charsets
 from nbspam.errors import DataError, UnavailableError
-from nbspam.model.matrix import Array, starts_of_runs, unpack_keys
+from nbspam.model.keys import starts_of_runs, unpack_keys
+from nbspam.model.matrix import Array
 from nbspam.model.table import packed_keys_of
 from nbspam.sources.item import cannot_read
 from nbspam.text.chinese import Lexicon, Segmenter, simplified

@@ -8,7 +8,8 @@ from nbspam.model.matrix import Array
 from nbspam.model.scoring import Scoring
 from nbspam.model.settings import Settings
 from nbspam.training import textbook, weighted
-from nbspam.training.batch import Batch, greatest
+from nbspam.training.batch import Batch
+from nbspam.training.indexing import greatest
 from nbspam.training.tally import Tally
 
 # Weights lie on this grid, so that their sums are exact and every way of adding them gives the same verdict.

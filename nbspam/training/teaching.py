@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbspam.model.matrix import find_keys
+from nbspam.model.keys import find_keys
 from nbspam.model.settings import Settings
 from nbspam.text.chinese import Segmenter
 from nbspam.text.message import Message
 from nbspam.training import methods
-from nbspam.training.batch import Batch, Indexed, index, join
+from nbspam.training.batch import Batch
+from nbspam.training.indexing import Indexed, index, join
 from nbspam.training.state import Correction, State
 from nbspam.training.tally import Tally
 from nbspam.training.vocabulary import extend

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.model.matrix import Array, find_keys, starts_of_runs
+from nbspam.model.keys import find_keys
+from nbspam.model.matrix import Array
 from nbspam.text.tokens import token_name
 
 _BLOCK_LINES = 2**14
@@ -34,30 +35,6 @@ EMPTY = Vocabulary(np.zeros(0, np.uint64), np.zeros(0, np.uint8), np.zeros(0, np
 
 def as_text(lines: Sequence[bytes]) -> Array:
     return np.frombuffer(b"\n".join([*lines, b""]), np.uint8)
-
-
-def all_keys(parts: Sequence[Vocabulary]) -> Array:
-    keys = np.concatenate([EMPTY.keys, *(part.keys for part in parts)])
-    keys.sort()
-    distinct: Array = keys[starts_of_runs(keys)]
-    return distinct
-
-
-def merge(parts: list[Vocabulary], keys: Array, rows: Sequence[Array]) -> Vocabulary:
-    """The vocabulary of `keys`, given where each part's tokens go. It empties `parts` to free their memory."""
-    source = np.full(len(keys), -1, np.int64)
-    families = np.zeros(len(keys), np.uint8)
-    text = bytearray()
-    lines = 0
-    for own_rows in rows:
-        part = parts.pop(0)
-        fresh = np.flatnonzero(own_rows >= 0)
-        fresh = fresh[source[own_rows[fresh]] < 0]
-        source[own_rows[fresh]] = np.arange(lines, lines + len(fresh))
-        families[own_rows[fresh]] = part.families[fresh]
-        text += take_lines(part.text, fresh).data
-        lines += len(fresh)
-    return Vocabulary(keys, families, take_lines(np.frombuffer(text, np.uint8), source))
 
 
 def extend(vocabulary: Vocabulary, other: Vocabulary) -> tuple[Vocabulary, Array]:
