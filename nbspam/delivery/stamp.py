@@ -55,7 +55,7 @@ class Stamp(NamedTuple):
         newline = stamps.line_end(raw)
         raw = stamps.without_fields(raw, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS * spamassassin))
         # A message that starts with indented lines would have them read as the rest of our field.
-        at = re.compile(rb"(?:[ \t][^\n]*+\n)*+").match(raw, stamps.envelope_end(raw)).end()  # type: ignore[union-attr]
+        at = re.compile(rb"(?m)^(?![ \t].*\n)").search(raw, stamps.envelope_end(raw)).end()  # type: ignore[union-attr]
         return b"".join([raw[:at], *(field.encode() + newline for field in self.fields(spamassassin)), raw[at:]])
 
 
