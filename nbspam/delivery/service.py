@@ -1,6 +1,7 @@
 """What each spamd request is answered with."""
 
 import os
+import re
 from collections.abc import Callable
 
 from nbspam.api.learning import apply
@@ -10,7 +11,6 @@ from nbspam.delivery.stamp import Stamp
 from nbspam.errors import NbspamError
 from nbspam.model.classifier import Model
 from nbspam.sources.item import Item
-from nbspam.text import stamps
 
 # Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
 _WARM_UP = 'Content-Type: text/html; charset=utf-8\n\n<p style="color:red">預熱 warm</p>'
@@ -64,9 +64,11 @@ class Service:
 
     def _label(self, kind: str) -> str:
         """The protocol has only "ham" for the other of two classes, whatever the model calls it."""
-        model = self._model
-        if kind == "ham" and model and model.spam is not None and len(model.classes) == 2:
-            return model.classes[1 - model.spam]
+        if kind == "ham" and os.path.exists(self._path):
+            # The file is what gets corrected, and it may be newer than the model in memory.
+            model = load_text_model(self._path)
+            if model.spam is not None and len(model.classes) == 2:
+                return model.classes[1 - model.spam]
         return kind
 
     def _current(self) -> Model:
@@ -105,5 +107,10 @@ def _body(request: Request, stamp: Stamp) -> bytes | None:
     if request.verb.startswith("REPORT"):
         wanted = stamp.is_spam or request.verb == "REPORT"
         return stamp.fields(spamassassin=False)[0].encode() + b"\n" if wanted else b""
-    stamped = stamp.onto(request.message, spamassassin=True)
-    return stamped if request.verb == "PROCESS" else stamped[: stamps.header_end(stamped)]
+    return stamp.onto(request.message if request.verb == "PROCESS" else _header(request.message), spamassassin=True)
+
+
+def _header(message: bytes) -> bytes:
+    """spamc appends what follows its own idea of the empty line, so any other cut would drop or repeat text."""
+    empty = re.search(rb"\n\n|\r\n\r\n", message)
+    return message[: empty.end()] if empty else message
