@@ -34,7 +34,8 @@ def tcp_listener(address: str) -> Iterator[socket.socket]:
 def unix_listener(path: str, mode: int) -> Iterator[socket.socket]:
     with socket.socket(socket.AF_UNIX) as listener:
         with _explained(path):
-            os.makedirs(os.path.dirname(path) or ".", mode=0o700, exist_ok=True)
+            # Whoever may use the socket must be able to pass through a folder that is made for it.
+            os.makedirs(os.path.dirname(path) or ".", mode=0o711 if mode & 0o077 else 0o700, exist_ok=True)
             _remove_if_stale(path)
             listener.bind(path)
             # Nobody can connect before listen(), so the mode is in place in time.

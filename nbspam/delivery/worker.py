@@ -24,6 +24,7 @@ class _Connection(asyncio.Protocol):
     def __init__(self, service: Service, connections: "dict[_Connection, None]") -> None:
         self._service, self._connections = service, connections
         self._reader: RequestReader | None = RequestReader()
+        self._answer: asyncio.Future[bytes] | None = None
         self.size = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -36,6 +37,9 @@ class _Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._deadline.cancel()
+        if self._answer:
+            # A request that still waits for a thread would hold its memory outside every bound.
+            self._answer.cancel()
         self._connections.pop(self, None)
 
     def data_received(self, data: bytes) -> None:
@@ -67,8 +71,8 @@ class _Connection(asyncio.Protocol):
         self._reader = None
         if request.verb == "TELL" or self.size > _INLINE_BYTES:
             pool = _TEACHER if request.verb == "TELL" else None
-            answer = asyncio.get_running_loop().run_in_executor(pool, self._service.answer, request)
-            answer.add_done_callback(lambda done: self._send(done.result()))
+            self._answer = asyncio.get_running_loop().run_in_executor(pool, self._service.answer, request)
+            self._answer.add_done_callback(lambda done: None if done.cancelled() else self._send(done.result()))
         else:
             self._send(self._service.answer(request))
 
