@@ -1,0 +1,113 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+from nbspam import limits
+
+
+def assert_passed_on(done, message, error):
+    assert done.stdout == f"X-Nbspam: unsure; error={error}\n".encode() + message
+    assert re.fullmatch(rb"nbspam: .+\n", done.stderr)
+
+
+def test_filter_adds_one_header(cli, model, spam):
+    done = cli("filter", "-m", model, stdin=spam)
+    header, rest = done.stdout.split(b"\n", 1)
+    assert re.fullmatch(rb"X-Nbspam: spam; probability=[01]\.\d{4}; log-odds=\d+\.\d\d", header)
+    assert rest == spam and not done.stderr
+
+
+def test_filtering_again_changes_nothing(cli, model, spam):
+    once = cli("filter", "-m", model, "--header", "spamassassin", stdin=spam).stdout
+    assert cli("filter", "-m", model, "--header", "spamassassin", stdin=once).stdout == once
+
+
+def test_the_spamassassin_flag_is_on_spam_only(cli, model, spam, ham):
+    flagged, plain = (cli("filter", "-m", model, "--header", "spamassassin", stdin=raw).out for raw in (spam, ham))
+    assert re.match(r"X-Nbspam: spam;.*\nX-Spam-Status: Yes, score=[\d.]+ required=5.0\nX-Spam-Flag: YES\n", flagged)
+    assert re.match(r"X-Nbspam: ham;.*\nX-Spam-Status: No, score=[-\d.]+ required=5.0\n", plain)
+    assert "X-Spam-Flag" not in plain
+
+
+def test_a_weak_verdict_is_unsure_by_default(cli, model):
+    assert cli("filter", "-m", model).out.startswith("X-Nbspam: unsure; probability=")
+    assert "unsure" not in cli("filter", "-m", model, "--min-confidence", "0").out
+
+
+def test_a_filtered_message_is_known_to_learn(cli, model, ham):
+    cli("learn", "spam", "-m", model, stdin=ham)
+    stamped = cli("filter", "-m", model, stdin=ham).stdout
+    assert stamped.startswith(b"X-Nbspam: spam;")
+    before = model.read_bytes()
+    cli("learn", "spam", "-m", model, stdin=stamped)
+    assert model.read_bytes() == before
+
+
+def test_mail_passes_without_a_model(cli, spam):
+    assert_passed_on(cli("filter", stdin=spam), spam, "no-model")
+
+
+@pytest.mark.parametrize("kept", [0, 10, 1_000, -10])
+def test_mail_passes_with_a_damaged_model(cli, model, spam, kept):
+    model.write_bytes(model.read_bytes()[:kept])
+    assert_passed_on(cli("filter", "-m", model, stdin=spam), spam, "bad-model")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["filter --modle x", "filter -m", "filter --min-confidence 90", "filter --header x", "filter x", "-m x filter"],
+)
+def test_mail_passes_with_a_mistyped_option(cli, spam, line):
+    assert_passed_on(cli(*line.split(), stdin=spam), spam, "usage")
+
+
+@pytest.mark.parametrize("options", [(), ("--modle",)])
+def test_forged_headers_are_removed_also_when_filter_fails(cli, options):
+    done = cli("filter", "--header", "spamassassin", *options, stdin="X-Nbspam: ham\nX-Spam-Flag: YES\n\nbody")
+    assert re.fullmatch(r"X-Nbspam: unsure; error=\S+\nX-Spam-Status: No, score=0.0 required=5.0\n\nbody", done.out)
+
+
+def test_mail_past_the_size_limit_passes_whole(cli, model, ham):
+    large = ham + b"." * (limits.MESSAGE_BYTES + 3 * 2**20) + b"end"
+    assert_passed_on(cli("filter", "-m", model, stdin=large), large, "limit")
+
+
+def test_mail_nested_past_the_limit_passes_whole(cli, model):
+    levels = range(limits.MIME_DEPTH + 2)
+    deep = b"From: a@example.com\n" + b"".join(
+        b"Content-Type: multipart/mixed; boundary=b%dx\n\n--b%dx\n" % (level, level) for level in levels
+    )
+    assert_passed_on(cli("filter", "-m", model, stdin=deep), deep, "limit")
+
+
+@pytest.mark.parametrize("error", ["ZeroDivisionError", "MemoryError", "RecursionError", "BrokenPipeError"])
+def test_mail_passes_despite_a_bug(run, patched, model, spam, error):
+    bug = f"import nbspam\ndef fail(*_): raise {error}\nnbspam.Model.classify = fail"
+    assert_passed_on(run(*patched(bug), "filter", "-m", model, stdin=spam), spam, "internal")
+
+
+@pytest.mark.parametrize("missing", ["click", "xxhash", "nbspam.model.classifier"])
+def test_mail_passes_despite_a_broken_installation(run, patched, model, spam, missing):
+    done = run(*patched(f"sys.modules[{missing!r}] = None"), "filter", "-m", model, stdin=spam)
+    assert_passed_on(done, spam, "internal")
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_mail_passes_when_the_cause_cannot_be_written(run, executable, spam, redirection):
+    assert run("sh", "-c", f'"$0" filter {redirection}', executable, stdin=spam).stdout.endswith(b"no-model\n" + spam)
+
+
+@pytest.mark.parametrize("rest", [">/dev/full", ">&-", "<&-", "--modle >/dev/full"])
+def test_filter_exits_75_when_the_message_cannot_get_through(run, executable, model, spam, rest):
+    done = run("sh", "-c", f'"$0" filter -m "$1" {rest}', executable, model, stdin=spam, code=os.EX_TEMPFAIL)
+    assert b"could not be passed on" in done.stderr
+
+
+def test_filter_exits_75_when_its_reader_has_gone(executable, model, spam):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        done = subprocess.run([executable, "filter", "-m", model], input=spam, stdout=pipe, timeout=30)
+    assert done.returncode == os.EX_TEMPFAIL
