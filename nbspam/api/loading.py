@@ -98,5 +98,5 @@ def _contents(path: str, in_memory: bool) -> mmap.mmap | bytes:
 def _as_damage(path: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, RecursionError, UsageError) as error:
         raise damaged(path, "it is cut off or malformed") from error

@@ -28,6 +28,10 @@ class Numeric(NamedTuple):
             name, [float(group.mean()) for group in groups], [float(group.var()) + floor for group in groups]
         )
 
+    def fits(self, classes: int) -> bool:
+        parameters = np.array([self.means, self.variances])
+        return parameters.shape == (2, classes) and bool(np.isfinite(parameters).all()) and min(self.variances) >= 0
+
     def log_likelihoods(self, values: Array) -> Array:
         """By row and class. An empty cell adds nothing, and nor does a column that was constant."""
         means, variances = np.array(self.means), np.array(self.variances)
@@ -51,6 +55,9 @@ class Categorical(NamedTuple):
         np.add.at(counts, (labels[filled], rows), 1)
         likelihoods = laplace(counts, counts.sum(axis=1), alpha, len(words))
         return Categorical(name, dict(zip(words.tolist(), likelihoods.T.tolist(), strict=True)))
+
+    def fits(self, classes: int) -> bool:
+        return all(len(row) == classes and all(0 < share <= 1 for share in row) for row in self.likelihoods.values())
 
     def log_likelihoods(self, values: Array) -> Array:
         """By row and class. An empty cell adds nothing, and nor does a word that was never seen."""

@@ -9,6 +9,7 @@ from nbspam import charsets
 from nbspam.errors import DataError
 from nbspam.gaussian.columns import VARIANCE_FLOOR, Categorical, Numeric
 from nbspam.gaussian.table import Layout, Table, read_like
+from nbspam.model.archive import damaged
 from nbspam.model.classes import spam_class
 from nbspam.model.explanation import Explanation, Term, explain
 from nbspam.model.header import make_header, read_header
@@ -86,4 +87,20 @@ class GaussianModel(NamedTuple):
     @staticmethod
     def from_header(header: Mapping[str, Any], digests: Array, name: str) -> "GaussianModel":
         columns = [Numeric(**column) if "means" in column else Categorical(**column) for column in header["columns"]]
-        return GaussianModel(*read_header(header, name), header["sizes"], Layout(**header["layout"]), columns, digests)
+        model = GaussianModel(*read_header(header, name), header["sizes"], Layout(**header["layout"]), columns, digests)
+        if not model._is_consistent():
+            raise damaged(name, "its parts do not fit together")
+        return model
+
+    def _is_consistent(self) -> bool:
+        names, label, features, numeric = self.layout
+        return (
+            len(self.sizes) == len(self.classes)
+            and all(isinstance(name, str) for name in names)
+            and all(type(position) is int and 0 <= position < len(names) for position in (label, *features))
+            and [isinstance(column, Numeric) for column in self.columns] == numeric
+            and len(features) == len(numeric) > 0
+            and all(column.fits(len(self.classes)) for column in self.columns)
+            and self.bias.shape == (len(self.classes),)
+            and bool(np.isfinite(self.bias).all())
+        )

@@ -1,9 +1,10 @@
 """A stored text model, ready to classify."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from nbspam.model.archive import Archive
+from nbspam.model.archive import Archive, damaged
 from nbspam.model.classes import spam_class
 from nbspam.model.header import read_header
 from nbspam.model.scoring import Scoring, Sums, taught_bonus
@@ -32,8 +33,21 @@ class Model:
         """The index of the spam class, if there is one."""
         self.scoring = Scoring(**archive.header["scoring"])
         self.segmenter = Segmenter(stored_lexicon(archive))
+        self._check_consistent()
         self._characters_seen = 0
         self._arrays: tuple[KeyIndex, Array] | None = None
+
+    def _check_consistent(self) -> None:
+        members, classes = self.archive.members, len(self.classes)
+        lengths = (classes, self.settings.families, classes, classes)
+        numbers = [(values, length) for values, length in zip(self.scoring, lengths, strict=True) if values is not None]
+        if not (
+            members["weights"].shape == [max(classes - 1, 0), len(members["keys"].values)]
+            and len(members["taught_digests"].values) == len(members["taught_classes"].values)
+            and (self.scoring.scales is not None) == (self.settings.method == "weighted")
+            and all(len(values) == length and all(map(math.isfinite, values)) for values, length in numbers)
+        ):
+            raise damaged(self.archive.name, "its parts do not fit together")
 
     def classify(self, message: bytes | str, min_confidence: float = 0) -> Verdict:
         """Classify a mail or a plain text. The label is "unsure" if no class reaches `min_confidence`."""

@@ -23,7 +23,7 @@ def make_header(settings: Settings, classes: Sequence[str]) -> dict[str, Any]:
 
 def read_header(header: Mapping[str, Any], name: str) -> tuple[Settings, list[str]]:
     check_versions(header, name)
-    return Settings(**header["settings"]), header["classes"]
+    return Settings(**header["settings"]).checked(), list(map(str.strip, header["classes"]))
 
 
 def check_versions(header: Mapping[str, Any], name: str) -> None:

@@ -20,14 +20,14 @@ def starts_like_json_model(start: bytes) -> bool:
 def read_document(data: bytes, name: str) -> dict[str, Any]:
     document: dict[str, Any] = json.loads(data)
     check_versions(document, name)
-    if document.pop("checksum") != _checksum(document):
+    if document.pop("checksum") != checksum(document):
         raise damaged(name, "its checksum does not match")
     return document
 
 
 def write_document(file: BinaryIO, document: dict[str, Any]) -> None:
     fields = (f"{_encode(key)}: {_laid_out(key, value)}" for key, value in document.items())
-    file.write(("{\n" + ",\n".join(fields) + f',\n"checksum": "{_checksum(document)}"\n}}\n').encode())
+    file.write(("{\n" + ",\n".join(fields) + f',\n"checksum": "{checksum(document)}"\n}}\n').encode())
 
 
 def _laid_out(key: str, value: Any) -> str:
@@ -44,6 +44,6 @@ def _lines(value: Any) -> Iterator[str]:
     return map(_encode, value)
 
 
-def _checksum(document: dict[str, Any]) -> str:
+def checksum(document: dict[str, Any]) -> str:
     """Of the values, not of the bytes, so that other line ends or indentation do no harm."""
     return xxh3_64_hexdigest(json.dumps(document).encode())

@@ -75,11 +75,16 @@ def _copy_access(path: str, descriptor: int) -> None:
         os.fchmod(descriptor, 0o600)
         return
     old, new = os.stat(path), os.fstat(descriptor)
+    mode = stat.S_IMODE(old.st_mode)
     if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-        # Only root may give a file away. Another member of a shared model's group keeps at least the group.
-        os.fchown(descriptor, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-    if stat.S_IMODE(old.st_mode) != stat.S_IMODE(new.st_mode):
-        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+        try:
+            # Only root may give a file away. Another member of a shared model's group keeps at least the group.
+            os.fchown(descriptor, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+        except PermissionError:
+            # The writer is not in the old group, and the writer's own group must not inherit its access.
+            mode &= ~stat.S_IRWXG
+    if mode != stat.S_IMODE(new.st_mode):
+        os.fchmod(descriptor, mode)
 
 
 def _sync_folder(folder: str) -> None:

@@ -7,6 +7,7 @@ takes to read, and needs seconds for some hostile headers.
 import binascii
 import re
 from itertools import groupby
+from typing import NamedTuple
 
 from nbspam import charsets, limits
 from nbspam.errors import LimitError
@@ -14,30 +15,46 @@ from nbspam.errors import LimitError
 Fields = list[tuple[str, str]]
 """(lower-case name, value) pairs. Values are undecoded: each character stands for one byte."""
 
-_FIELD = r"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)"
+# No group is repeated possessively: Python before 3.11.5 matches that wrongly.
+_FIELD = r"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*)"
 _FIELDS = re.compile("^" + _FIELD, re.MULTILINE)
-_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?)*+")
+_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*\n?)*")
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
+_BROKEN_HEADER_BYTES = 8_000
 _ONLY_IN_MAIL = {"subject", "received", "return-path", "message-id", "mime-version", "content-type"}
 _ADDRESSES = {"from", "to", "cc", "sender", "reply-to", "delivered-to"}
 _ENCODED_WORD = r"=\?([^?\s*]++)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?"
-_PARAMETER = r"[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:\"((?:[^\"\\]|\\.)*+)\"?|([^;\s]*+))"
+_PARAMETER = r"[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:\"((?:[^\"\\]|\\.)*)\"?|([^;\s]*+))"
 
 
-def split(entity: bytes) -> tuple[Fields, int]:
-    """The fields at the start of a message or part, and the offset of its body."""
-    end = _BLOCK.match(entity).end()  # type: ignore[union-attr]
-    if end > limits.HEADER_BYTES:
-        raise LimitError(f"the header is larger than {limits.HEADER_BYTES // 2**20} MB")
-    fields = _fields(entity[:end])
-    if entity.startswith((b"\n", b"\r\n"), end):
-        return fields, entity.index(b"\n", end) + 1
+class Span(NamedTuple):
+    """A stretch of a message. Copying it at each level of nesting would multiply a large message's memory."""
+
+    data: bytes
+    start: int
+    end: int
+
+    @staticmethod
+    def of(data: bytes) -> "Span":
+        return Span(data, 0, len(data))
+
+
+def split(entity: Span, room: int = limits.HEADER_BYTES) -> tuple[Fields, Span]:
+    """The fields at the start of a message or part, which may take up to `room` bytes, and its body."""
+    data, start, end = entity
+    at = _BLOCK.match(data, start, min(end, start + room + limits.FIELD_BYTES)).end()  # type: ignore[union-attr]
+    fields = _fields(data[start:at])
+    # A long text may start with "Note: …" and never end its line. That is no header, however large.
+    if at - start > room and (start or len(fields) > 1 or look_like_mail(fields)):
+        raise LimitError(f"the message's headers are larger than {limits.HEADER_BYTES // 2**20} MB.")
+    if data.startswith((b"\n", b"\r\n"), at, end):
+        return fields, Span(data, data.index(b"\n", at) + 1, end)
     # A line that is no field is a bad fold if more of the header follows it, and else the start of the body.
-    if fields and (empty := _EMPTY_LINE.search(entity, end, limits.HEADER_BYTES)):
-        rest = _fields(entity[end : empty.start()])
+    if fields and (empty := _EMPTY_LINE.search(data, at, min(end, at + _BROKEN_HEADER_BYTES))):
+        rest = _fields(data[at : empty.start()])
         if look_like_mail(rest):
-            return fields + rest, empty.end()
-    return fields, end
+            return fields + rest, Span(data, empty.end(), end)
+    return fields, Span(data, at, end)
 
 
 def _fields(block: bytes) -> Fields:

@@ -59,14 +59,15 @@ def read_any(message: bytes | str) -> Message:
 def read_with_unshown(raw: bytes) -> tuple[Message, list[str]]:
     """The message, and the texts in it that a mail reader does not show, which are not scored."""
     if len(raw) > limits.MESSAGE_BYTES:
-        raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB")
+        raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB.")
     # What has been through `filter` is still the same message, also where it had no header before.
     raw = stamps.without_fields(raw, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS))
     fields, body = _split_mail(raw)
     if not fields:
         text = charsets.decode(raw[: limits.TEXT_BYTES])
         # A mail saved whole as UTF-16 shows its header only now.
-        fields, body = _split_mail(text.encode(errors="ignore")) if b"\0" in raw[:4] else ([], b"")
+        if b"\0" in raw[:4]:
+            fields, body = _split_mail(text.encode(errors="ignore"))
         if not fields:
             return read_text(text), []
     walk = Walk()
@@ -82,11 +83,11 @@ def read_with_unshown(raw: bytes) -> tuple[Message, list[str]]:
     return message, walk.unshown
 
 
-def _split_mail(raw: bytes) -> tuple[headers.Fields, bytes]:
+def _split_mail(raw: bytes) -> tuple[headers.Fields, headers.Span]:
     """The fields and the body, or no fields if this is not a mail."""
     raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
     raw = raw[stamps.envelope_end(raw) :]
     if b"\n" not in raw[:1_000] and b"\r" in raw[:1_000].rstrip():
         raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    fields, start = headers.split(raw)
-    return (fields, raw[start:]) if headers.look_like_mail(fields) else ([], b"")
+    fields, body = headers.split(headers.Span.of(raw))
+    return fields if headers.look_like_mail(fields) else [], body

@@ -2,12 +2,12 @@
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nbspam import charsets, limits
 from nbspam.errors import LimitError
 from nbspam.text import headers
-from nbspam.text.headers import Fields
+from nbspam.text.headers import Fields, Span
 
 _MEDIA_TYPE = re.compile(r"\s*\"?([\w.+-]+)/([\w.+-]+)")
 # Base64 has none of these, so the line where one appears is a list's footer or a body that was never encoded.
@@ -25,13 +25,14 @@ class Walk:
         self.unshown: list[str] = []
         self.charset = ""
         """A label for the first text past ASCII, and so the best guess for raw bytes in the header."""
-        self._parts = 0
+        self._parts = self._near_misses = 0
+        self._header_bytes_left = limits.HEADER_BYTES
         self._bytes_left = limits.TEXT_BYTES
         self._tags_left = limits.HTML_TAGS
 
-    def shown(self, fields: Fields, body: bytes, depth: int = 0, default_type: str = "text/plain") -> str:
+    def shown(self, fields: Fields, body: Span, depth: int = 0, default_type: str = "text/plain") -> str:
         if depth > limits.MIME_DEPTH:
-            raise LimitError(f"MIME parts are nested more than {limits.MIME_DEPTH} deep")
+            raise LimitError(f"MIME parts are nested more than {limits.MIME_DEPTH} deep.")
         field = dict(reversed(fields))
         content_type = field.get("content-type", "")
         found = _MEDIA_TYPE.match(content_type)
@@ -46,52 +47,65 @@ class Walk:
         if kind == "multipart" and (parts := list(self._split(body, parameters.get("boundary", "")))):
             return self._multipart(parts, subtype, depth + 1)
         if kind == "message" and subtype in ("rfc822", "global", "news"):
-            return self._forwarded(_transfer_decode(body, encoding), depth + 1)
+            return self._forwarded(
+                Span.of(self._decoded(body, encoding)) if encoding in _ENCODINGS else body, depth + 1
+            )
         if kind in ("text", "multipart", "message"):
-            body = body[: self._bytes_left]
-            self._bytes_left -= len(body)
-            return self._text(_transfer_decode(body, encoding), subtype, parameters)
+            return self._text(self._decoded(body, encoding), subtype, parameters)
         return ""
 
-    def _split(self, body: bytes, boundary: str) -> Iterator[bytes]:
+    def _split(self, body: Span, boundary: str) -> Iterator[Span]:
         """The parts between a boundary's lines. The last needs no closing line."""
+        data, begin, end = body
         delimiter = b"--" + boundary.rstrip().encode("latin-1")
         start = None
-        at = body.find(delimiter) if boundary else -1
+        at = data.find(delimiter, begin, end) if boundary else -1
         while at >= 0:
-            self._parts += 1
-            if self._parts > 2 * limits.MIME_PARTS:
-                raise LimitError(f"the message has more than {limits.MIME_PARTS:,} MIME parts")
-            line_end = body.find(b"\n", at) + 1 or len(body)
-            rest = body[at + len(delimiter) : line_end].strip()
-            if rest in (b"", b"--") and body[at - 1 : at] in (b"", b"\n", b" ", b"\t"):
+            line_end = data.find(b"\n", at, end) + 1 or end
+            rest = data[at + len(delimiter) : line_end].strip()
+            if rest in (b"", b"--") and (at == begin or data[at - 1] in b"\n \t"):
                 if start is not None:
-                    yield body[start:at]
+                    yield Span(data, start, at)
                 if rest:
                     return
                 start = line_end
-            at = body.find(delimiter, line_end)
+                self._parts += 1
+            else:
+                self._near_misses += 1
+            if self._parts > limits.MIME_PARTS or self._near_misses > limits.MIME_PARTS * limits.MIME_DEPTH:
+                raise LimitError(f"the message has more than {limits.MIME_PARTS:,} MIME parts.")
+            at = data.find(delimiter, line_end, end)
         if start is not None:
-            yield body[start:]
+            yield Span(data, start, end)
 
-    def _multipart(self, parts: list[bytes], subtype: str, depth: int) -> str:
+    def _multipart(self, parts: list[Span], subtype: str, depth: int) -> str:
         default_type = "message/rfc822" if subtype == "digest" else "text/plain"
         texts = []
         for part in parts:
-            fields, start = headers.split(part)
+            fields, body = self._header_and_body(part)
             if fields and not any(name.startswith("content-") for name, _ in fields):
-                fields, start = [], 0
-            texts.append(self.shown(fields, part[start:], depth, default_type))
+                fields, body = [], part
+            texts.append(self.shown(fields, body, depth, default_type))
         if subtype != "alternative":
             return "\n".join(texts)
         *passed_over, preferred = [text for text in texts if text.strip()] or [""]
         self.unshown += passed_over
         return preferred
 
-    def _forwarded(self, message: bytes, depth: int) -> str:
-        fields, start = headers.split(message)
-        text = self.shown(fields, message[start:], depth)
+    def _forwarded(self, message: Span, depth: int) -> str:
+        fields, body = self._header_and_body(message)
+        text = self.shown(fields, body, depth)
         return headers.decode(dict(fields).get("subject", ""), self.charset) + "\n" + text
+
+    def _header_and_body(self, entity: Span) -> tuple[Fields, Span]:
+        fields, body = headers.split(entity, max(self._header_bytes_left, 0))
+        self._header_bytes_left -= body.start - entity.start
+        return fields, body
+
+    def _decoded(self, body: Span, encoding: str) -> bytes:
+        data = body.data[body.start : min(body.end, body.start + self._bytes_left)]
+        self._bytes_left -= len(data)
+        return _ENCODINGS[encoding](data) if encoding in _ENCODINGS else data
 
     def _text(self, data: bytes, subtype: str, parameters: dict[str, str]) -> str:
         label = parameters.get("charset", "")
@@ -113,11 +127,7 @@ class Walk:
         return text
 
 
-def _transfer_decode(body: bytes, encoding: str) -> bytes:
-    if encoding == "quoted-printable":
-        return binascii.a2b_qp(body)
-    if encoding != "base64":
-        return body
+def _base64_or_prose(body: bytes) -> bytes:
     prose = re.search(_PROSE, body)
     if not prose:
         return headers.from_base64(body)
@@ -125,3 +135,6 @@ def _transfer_decode(body: bytes, encoding: str) -> bytes:
     if len(body[:end].strip()) < _SHORTEST_BASE64_BEFORE_PROSE:
         return body
     return headers.from_base64(body[:end]) + b"\n" + body[end:]
+
+
+_ENCODINGS: dict[str, Callable[[bytes], bytes]] = {"quoted-printable": binascii.a2b_qp, "base64": _base64_or_prose}

@@ -33,5 +33,5 @@ def without_fields(raw: bytes, names: Sequence[str]) -> bytes:
     lowered = raw[:end].lower()
     if not any(name.lower().encode() in lowered for name in names):
         return raw
-    field = rb"(?im)^(?:%b)[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n)*+" % "|".join(names).encode()
+    field = rb"(?im)^(?:%b)[ \t]*+:(?s:.*?)(?:\n(?![ \t][^\n]*\n)|\Z)" % "|".join(names).encode()
     return re.sub(field, b"", raw[:end]) + raw[end:]

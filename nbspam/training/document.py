@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nbspam.model.archive import damaged
 from nbspam.model.header import make_header, read_header
 from nbspam.model.table import keys_of
 from nbspam.text.message import Message
@@ -36,6 +37,8 @@ def from_document(document: dict[str, Any], name: str) -> State:
     settings, classes = read_header(document, name)
     vocabulary, order = _vocabulary(list(document["tokens"]))
     counts = np.array(list(document["tokens"].values()), np.int64).reshape(len(order), len(classes))[order].T
+    if (counts < 0).any():
+        raise damaged(name, "a count is below 0")
     empty = Tally.empty(settings, len(classes), 0).ledger
     tally = Tally(
         np.ascontiguousarray(counts), _ledger(document["messages"], classes, empty), np.array(document["calibration"])

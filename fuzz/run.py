@@ -1,0 +1,87 @@
+"""Coverage-guided fuzzing: run.py {message,model,request} [libFuzzer options]. Needs the `fuzz` extra.
+
+A target may refuse its input with one of nbspam's own errors. Anything else is a finding.
+"""
+
+import json
+import math
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["nbspam"]):
+    import nbspam
+    import nbspam.api.formats
+    import nbspam.text.html
+    from nbspam.delivery.protocol import Refusal, RequestReader
+    from nbspam.delivery.stamp import Stamp
+    from nbspam.errors import DataError, LimitError, ModelError
+    from nbspam.model import jsonfile
+    from nbspam.text.chinese import Segmenter
+    from nbspam.text.message import read
+    from nbspam.text.tokens import rich_tokens
+
+SAMPLES = Path(__file__).parent.parent / "sample_corpus"
+SEGMENTER = Segmenter()
+
+
+def message(data: bytes) -> None:
+    with suppress(LimitError):
+        parsed = read(data)
+        assert not any(b"\n" in token for family in rich_tokens(parsed, SEGMENTER) for token in family)
+        assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True)).digest() == parsed.digest()
+
+
+def model(data: bytes) -> None:
+    """A JSON model gets a matching checksum, or the fuzzer would never get past that."""
+    with suppress(ValueError, TypeError, AttributeError, KeyError, RecursionError):
+        document = json.loads(data)
+        document.pop("checksum")
+        data = json.dumps(document | {"checksum": jsonfile.checksum(document)}).encode()
+    (scratch / "model").write_bytes(data)
+    try:
+        loaded = nbspam.load(scratch / "model")
+    except ModelError:
+        return
+    with suppress(DataError):
+        assert math.isfinite(loaded.classify("cheap pills" if isinstance(loaded, nbspam.Model) else "1,red").log_odds)
+
+
+def request(data: bytes) -> None:
+    reader = RequestReader()
+    with suppress(Refusal):
+        cut = data[-1] % len(data) if data else 0
+        whole = reader.feed(data[:cut]) or reader.feed(data[cut:]) or reader.finish()
+        assert whole.verb == "PING" or whole.length in (None, len(whole.message))
+
+
+def seeds(target: str) -> list[bytes]:
+    if target == "message":
+        return [path.read_bytes() for path in SAMPLES.glob("*/*.eml")]
+    if target == "request":
+        heads = (b"CHECK SPAMC/1.5\r\nContent-length: 2", b"PING SPAMC/1.5", b"TELL SPAMC/1.3\r\nSet: local")
+        return [head + b"\r\n\r\nhi" for head in heads]
+    (scratch / "text.tsv").write_text("spam\tcheap pills\nham\tlunch\n")
+    (scratch / "rows.csv").write_text("1,red,a\n2,red,a\n5,blue,b\n7,red,b\n")
+    paths = []
+    for method, corpus in (("weighted", "text.tsv"), ("bernoulli", "text.tsv"), ("gaussian", "rows.csv")):
+        paths += [scratch / f"{method}.{suffix}" for suffix in ("npz", "json")]
+        nbspam.train(scratch / corpus, model=paths[-2], method=method)
+        if method != "gaussian":
+            nbspam.learn("spam", "now", model=paths[-2])
+        nbspam.export(paths[-1], model=paths[-2])
+    return [path.read_bytes() for path in paths]
+
+
+if __name__ == "__main__":
+    target = sys.argv[1]
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        (scratch / "seeds").mkdir()
+        for number, seed in enumerate(seeds(target)):
+            (scratch / "seeds" / str(number)).write_bytes(seed)
+        atheris.Setup([sys.argv[0], str(scratch / "seeds"), "-timeout=5", *sys.argv[2:]], globals()[target])
+        atheris.Fuzz()
