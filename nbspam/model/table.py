@@ -10,13 +10,18 @@ from nbspam.model.archive import Archive, Member
 from nbspam.text.chinese import Lexicon
 
 
+def _seed(family: int) -> int:
+    # Under seeds that differ in their low bits only, XXH3 gives different short tokens the same key.
+    return family * 0x9E3779B97F4A7C15 % 2**64
+
+
 def keys_of(tokens: Iterable[bytes], family: int = 0) -> Iterator[int]:
-    return map(xxh3_64_intdigest, tokens, repeat(family))
+    return map(xxh3_64_intdigest, tokens, repeat(_seed(family)))
 
 
 def packed_keys_of(tokens: Iterable[bytes], family: int = 0) -> bytes:
     """The same keys as big-endian bytes, which numpy takes in much faster than Python's integers."""
-    return b"".join(map(xxh3_64_digest, tokens, repeat(family)))
+    return b"".join(map(xxh3_64_digest, tokens, repeat(_seed(family))))
 
 
 def find_rows(table: Member, keys: Iterable[int]) -> list[int | None]:

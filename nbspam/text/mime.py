@@ -24,7 +24,7 @@ class Walk:
         self.attachments: list[str] = []
         self.unshown: list[str] = []
         self.charset = ""
-        """A label for the first text past ASCII, and so the best guess for raw bytes in the header."""
+        """The charset of the first text that is neither ASCII nor Unicode, and so the best guess for raw bytes in the header."""
         self._parts = self._near_misses = 0
         self._header_bytes_left = limits.HEADER_BYTES
         self._bytes_left = limits.TEXT_BYTES
@@ -112,7 +112,7 @@ class Walk:
         if subtype == "html" and not label and (meta := re.search(_META_CHARSET, data[:2_000])):
             label = meta[1].decode()
         text, codec = charsets.decode_and_detect(data, label)
-        if not self.charset and not text.isascii():
+        if not self.charset and not text.isascii() and not codec.startswith("utf"):
             self.charset = codec.removesuffix("hkscs")
         if subtype == "html":
             from nbspam.text.html import read_html

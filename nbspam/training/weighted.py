@@ -36,6 +36,8 @@ def scoring(tally: Tally) -> Scoring:
 
 def add_together(tally: Tally, batch: Batch) -> Tally:
     """Weigh the messages against each other and against what is already counted, and calibrate afresh."""
+    if not len(batch.labels):
+        return tally._replace(calibration=calibration.fit(tally.ledger))
     shared, rows = _shared_tokens(tally.counts, batch)
     old = tally.ledger
     weights = batch.copies * (old.weights.sum() // old.copies.sum() if len(old.copies) else UNIT)
