@@ -23,6 +23,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_chunks(values: list[Task], size: int = 100) -> list[list[Task]]:
+    return [values[start : start + size] for start in range(0, len(values), size)]
+
+
 def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int | None = None) -> Iterator[Result]:
     """Like `map`. Workers are forked, so `work` need not be picklable and what it has loaded is shared."""
     jobs = jobs or cores()

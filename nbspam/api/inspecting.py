@@ -54,7 +54,7 @@ def summarise(model: Model | GaussianModel) -> Summary:
         sizes = dict(zip(model.classes, model.sizes, strict=True))
         return Summary(sizes, spam, settings, columns=[column._asdict() for column in model.columns])
     state = from_archive(model.archive)
-    last = max((correction.time for correction in state.corrections), default=None)
+    last = max((datetime.fromtimestamp(correction.time) for correction in state.corrections), default=None)
     return Summary(
         dict(zip(state.classes, state.tally.messages().astype(int).tolist(), strict=True)),
         spam,
@@ -62,7 +62,7 @@ def summarise(model: Model | GaussianModel) -> Summary:
         tokens=len(state.vocabulary.keys),
         user_words=len(state.user_dict.splitlines()),
         corrections=len(state.corrections),
-        last_correction=(last and datetime.fromtimestamp(last).astimezone().isoformat(timespec="seconds")) or None,
+        last_correction=last.astimezone().isoformat(timespec="seconds") if last else None,
         scales=dict(zip(tokens.FAMILIES, model.scoring.scales, strict=True)) if model.scoring.scales else None,
         telling=_most_telling(state),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nbspam.api import formats
 from nbspam.api.loading import Path, load_text_model, model_path
 from nbspam.errors import UsageError
-from nbspam.model.classes import listed, name_classes, resolve
+from nbspam.model.classes import identity, listed, name_classes, resolve
 from nbspam.model.classifier import Model
 from nbspam.model.replace import replacing
 from nbspam.model.settings import Settings
@@ -22,9 +22,7 @@ from nbspam.training.state import Correction, State, pack
 from nbspam.training.tally import Tally
 from nbspam.training.teaching import correct
 from nbspam.training.vocabulary import EMPTY
-from nbspam.workers import ordered_map
-
-_CHUNK_MESSAGES = 100
+from nbspam.workers import in_chunks, ordered_map
 
 
 class Change(NamedTuple):
@@ -113,7 +111,7 @@ def _class_name(state: State, label: str, new_class: bool) -> str:
     if len(state.classes) >= 2 and not new_class:
         raise UsageError(f'"{label}" is not among the classes, {listed(state.classes)}. Add it with --new-class.')
     name = name_classes([label])[label]
-    return state.settings.spam_label or "spam" if resolve([name], None, "spam") is not None else name
+    return (state.settings.spam_label or "spam") if identity(name) == "spam" else name
 
 
 def _plan(state: State, name: str | None, messages: list[Message]) -> tuple[list[str], dict[int, Message]]:
@@ -143,6 +141,4 @@ def _corrected(state: State, name: str | None, changed: dict[int, Message], old:
 
 
 def _judge(model: Model, messages: list[Message], jobs: int | None) -> list[Verdict]:
-    starts = range(0, len(messages), _CHUNK_MESSAGES)
-    parts = ordered_map(lambda start: model.judge(messages[start : start + _CHUNK_MESSAGES]), starts, jobs)
-    return [verdict for part in parts for verdict in part]
+    return [verdict for part in ordered_map(model.judge, in_chunks(messages), jobs) for verdict in part]

@@ -1,23 +1,23 @@
 """Train a model on a corpus."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.api.formats import Knowledge, format_of
-from nbspam.api.loading import Path, load_knowledge, model_path
+from nbspam.api.formats import format_of
+from nbspam.api.loading import Path, model_path
+from nbspam.api.retraining import carried_over
 from nbspam.api.saving import holds_model, save
-from nbspam.errors import DataError, ModelError, UsageError, WriteError
+from nbspam.api.source import Source
+from nbspam.errors import UsageError
 from nbspam.gaussian.corpus import load_rows
 from nbspam.gaussian.model import GaussianModel
-from nbspam.model.classes import find_class, identity, listed, spam_class
 from nbspam.model.replace import replacing
 from nbspam.model.settings import Settings
-from nbspam.sources.corpus import read_corpus
-from nbspam.sources.item import Item, Skipped
+from nbspam.sources.item import Skipped
 from nbspam.text.chinese import Segmenter
 from nbspam.training.corpus import Corpus, Pieces, Progress, check_classes, tokenize_corpus
 from nbspam.training.lexicon import LexiconTable, build_table, make_segmenter, read_user_dict
@@ -27,38 +27,6 @@ from nbspam.training.teaching import correct
 from nbspam.workers import FEWEST_TASKS_FOR_WORKERS, cores, in_background
 
 _DEFAULT = Settings()
-
-
-class Source(NamedTuple):
-    """Where labelled messages lie, and how to read them."""
-
-    corpora: Sequence[Path] = ()
-    spam: Sequence[Path] = ()
-    ham: Sequence[Path] = ()
-    lines: bool = False
-    label_column: str | None = None
-    text_column: str | None = None
-
-    def items(self, spam_label: str | None = None) -> Iterable[Item | Skipped]:
-        if not (self.corpora or self.spam or self.ham):
-            raise UsageError("name a corpus, or mail with --spam and --ham.")
-        labelled = [(spam_label or "spam", path) for path in _paths(self.spam)] + [("ham", p) for p in _paths(self.ham)]
-        return read_corpus(
-            _paths(self.corpora),
-            labelled,
-            lines=self.lines,
-            label_column=self.label_column,
-            text_column=self.text_column,
-        )
-
-    def tables(self) -> list[str]:
-        if self.spam or self.ham or self.lines or self.text_column:
-            raise UsageError("--spam, --ham, --lines and --text-column do not apply to the Gaussian method.")
-        return _paths(self.corpora)
-
-
-def _paths(paths: Sequence[Path]) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 class Trained(NamedTuple):
@@ -113,7 +81,7 @@ def train(
         _check(corpus.classes, settings, corpus.skipped)
         # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
         with replacing(path) as draft:
-            corrections = [] if fresh else _carried_over(path, settings, corpus.classes)
+            corrections = [] if fresh else carried_over(path, settings, corpus.classes)
             state = _fit(corpus, settings, corrections, segmenter, jobs)
             save(draft, state._replace(user_dict=words, lexicon=lexicon()), path)
     messages = dict(zip(state.classes, state.tally.messages().astype(int).tolist(), strict=True))
@@ -149,7 +117,7 @@ def _train_gaussian(source: Source, settings: Settings, path: str, fresh: bool) 
     model = GaussianModel.fit(settings, rows.classes, rows.layout, rows.table, rows.labels)
     with replacing(path) as draft:
         if not fresh:
-            _carried_over(path, settings, rows.classes)
+            carried_over(path, settings, rows.classes)
         save(draft, model._replace(digests=np.sort(rows.table.digests())), path)
     return Trained(path, settings.method, dict(zip(model.classes, model.sizes, strict=True)), 0, 0, rows.skipped)
 
@@ -157,39 +125,3 @@ def _train_gaussian(source: Source, settings: Settings, path: str, fresh: bool) 
 def _check(classes: list[str], settings: Settings, skipped: list[Skipped]) -> None:
     check_classes(classes, settings, skipped)
     log_prior(settings, classes, np.ones(len(classes)))
-
-
-def _carried_over(path: str, settings: Settings, classes: list[str]) -> list[Correction]:
-    """The old model's corrections under the new classes' names. Refuses where a live filter would be lost."""
-    if not holds_model(path):
-        return []
-    try:
-        old = load_knowledge(path)
-    except ModelError as error:
-        raise DataError(f"{error} Its corrections cannot be carried over; --fresh drops them.") from None
-    corrections = list(old.corrections) if isinstance(old, State) else []
-    _refuse_experiment(old, corrections, settings, classes, path)
-
-    def renamed(label: str | None) -> str | None:
-        return label if label is None or (number := find_class(classes, label)) is None else classes[number]
-
-    return [correction._replace(label=renamed(correction.label)) for correction in corrections]
-
-
-def _refuse_experiment(
-    old: Knowledge, corrections: list[Correction], settings: Settings, classes: list[str], path: str
-) -> None:
-    way_out = "Train into another file with -m, or replace it with --fresh" + (
-        ", which drops them." if corrections else "."
-    )
-    held = f" and {len(corrections):,} corrections" if corrections else ""
-    if (old.settings.method == "gaussian") != (settings.method == "gaussian"):
-        raise WriteError(f"{path} holds a {old.settings.method} model{held}, for another kind of input. {way_out}")
-    before, after = set(map(identity, old.classes)), set(map(identity, classes))
-    taught = {identity(correction.label) for correction in corrections if correction.label is not None}
-    # A model that `learn` has given only one class so far is no filter yet, and may gain more.
-    if not (before == after | taught or (len(before) < 2 and before <= after)):
-        raise WriteError(f"{path} has the classes {listed(old.classes)}{held}, not {listed(classes)}. {way_out}")
-    old_spam, new_spam = spam_class(old.classes, old.settings.spam_label), spam_class(classes, settings.spam_label)
-    if old_spam is not None and (new_spam is None or identity(old.classes[old_spam]) != identity(classes[new_spam])):
-        raise WriteError(f'{path} takes "{old.classes[old_spam]}" for spam. Repeat --spam-label, or use --fresh.')

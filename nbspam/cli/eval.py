@@ -36,8 +36,8 @@ def command(
       nbspam eval --compare --plot eval.png sample_corpus/
     """
     from nbspam.api.loading import model_path
-    from nbspam.api.training import Source
-    from nbspam.evaluate.run import evaluate
+    from nbspam.api.source import Source
+    from nbspam.evaluate.run import Plan, evaluate
     from nbspam.report.canvas import check_target
     from nbspam.report.console import progress
     from nbspam.report.evaluation import show_evaluation
@@ -48,16 +48,8 @@ def command(
         check_target(plot)
     source = Source(*(given.pop(name) for name in Source._fields))
     with progress("Read") as advance:
-        evaluation = evaluate(
-            source,
-            model_path(model),
-            options.given(given),
-            folds=folds,
-            online=online,
-            compare=compare,
-            jobs=jobs,
-            progress=advance,
-        )
+        plan = Plan(folds, online, compare, jobs, advance)
+        evaluation = evaluate(source, model_path(model), options.given(given), plan)
     if as_json:
         print(json_line(evaluation.as_dict()))
     else:

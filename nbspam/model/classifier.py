@@ -65,6 +65,11 @@ class Model:
             verdicts.append(decide(scores, self.classes, self.spam, min_confidence))
         return verdicts
 
+    @property
+    def digests(self) -> "Array":
+        """Of the messages that it was trained on, which `eval` leaves out."""
+        return self.archive.array("message_digests")
+
     def taught_class(self, message: Message) -> int | None:
         """The class that this very message must get, because `learn` taught it to the weighted method."""
         members = self.archive.members

@@ -1,7 +1,7 @@
 """What `eval` prints."""
 
 from nbspam.evaluate.metrics import Figures, measure
-from nbspam.evaluate.run import Evaluation
+from nbspam.evaluate.sample import Evaluation
 from nbspam.report.console import say, table
 from nbspam.report.training import show_skipped
 

@@ -24,7 +24,7 @@ class Walk:
         self.attachments: list[str] = []
         self.unshown: list[str] = []
         self.charset = ""
-        """The charset of the first text that is neither ASCII nor Unicode, and so the best guess for raw bytes in the header."""
+        """That of the first text that is neither ASCII nor Unicode: the best guess for raw bytes in the header."""
         self._parts = self._near_misses = 0
         self._header_bytes_left = limits.HEADER_BYTES
         self._bytes_left = limits.TEXT_BYTES

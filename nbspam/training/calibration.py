@@ -6,7 +6,7 @@ from nbspam.model.matrix import Array
 from nbspam.training.tally import Ledger
 
 # A small corpus separates perfectly, which would drive the scales without limit. This prior holds them.
-_USUAL_SCALE = 0.2
+_USUAL_SCALE = 0.1
 _PULL_TO_USUAL = 10.0
 _PULL_TOGETHER = 10.0
 _PULL_ON_BIAS = 0.2

@@ -10,22 +10,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbspam.model.keys import find_keys
+from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
 from nbspam.text.chinese import Segmenter
 from nbspam.text.message import Message
 from nbspam.training import methods
 from nbspam.training.batch import Batch
-from nbspam.training.indexing import Indexed, index, join
+from nbspam.training.indexing import index, join
 from nbspam.training.state import Correction, State
 from nbspam.training.tally import Tally
-from nbspam.training.vocabulary import extend
-from nbspam.workers import ordered_map
+from nbspam.training.vocabulary import Vocabulary, extend
+from nbspam.workers import in_chunks, ordered_map
 
 _SIGNIFICANT_BITS = 4
 # Older messages keep their weights, so that one correction ends well inside the ten seconds that Dovecot allows.
 _WINDOW = 8_192
 _WINDOW_PER_CHANGE = 4
-_CHUNK_MESSAGES = 100
 
 
 def settled(taught: int) -> int:
@@ -58,59 +58,58 @@ def correct(
     state: State, corrections: Sequence[Correction], changed: Sequence[Message], segmenter: Segmenter, jobs: int | None
 ) -> State:
     """`changed` are the messages whose correction is new, and which the counts may already hold."""
-    old, corrected = state.taught(), state._replace(corrections=corrections)
-    new = corrected.taught()
-    changed_digests = {message.digest() for message in changed}
-    stays = ~np.isin(state.tally.ledger.digests, np.array(list(changed_digests), np.uint64))
-    classes = sorted({state.classes[n] for n in set(state.tally.ledger.labels[stays].tolist())} | _labels(new))
-
-    unchanged = next(
-        (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
-    only_taught_leave = np.count_nonzero(~stays) == len(changed_digests & {correction.digest for correction in old})
-    first = restart_point(
-        state.settings, len(old), len(new), unchanged if only_taught_leave and classes == state.classes else -1
-    )
-    # Whatever is new is counted, however far back the window would reach.
-    first = min(first, sum(correction.digest not in changed_digests for correction in new), len(old))
-
-    recounted = {correction.digest for correction in new[first:]}
-    messages = [correction.message() for correction in new[first:]]
-    messages += [message for message in changed if message.digest() not in recounted]
-    matrix, tokens = _index(messages, state.settings, segmenter, jobs)
-    labels = [classes.index(correction.label or "") for correction in new[first:]]
-    batch = Batch(
-        matrix,
-        np.array([message.digest() for message in messages], np.uint64),
-        np.pad(np.array(labels, int), (0, len(messages) - len(labels))),
-        np.ones(len(messages), int),
-    )
+    digests = np.array([message.digest() for message in changed], np.uint64)
+    taught = [correction for correction in corrections if correction.label is not None]
+    classes = _classes_after(state, taught, digests)
+    first = _first_to_count(state, taught, digests, classes)
+    batch, tokens = _batch(taught[first:], changed, classes, state.settings, segmenter, jobs)
 
     vocabulary, inserted = extend(state.vocabulary, tokens)
     rows = find_keys(vocabulary.keys, tokens.keys)
-    counts = np.insert(state.tally.counts, inserted, 0, axis=1)
+    old_numbers = [state.classes.index(name) if name in state.classes else None for name in classes]
+    whole = state.tally._replace(counts=np.insert(state.tally.counts, inserted, 0, axis=1))
     # The work is done on the batch's own tokens, which are few beside the model's.
-    tally = state.tally._replace(counts=counts.take(rows, axis=1).astype(np.int64)).without(batch)
+    tally = whole._replace(counts=whole.counts.take(rows, axis=1).astype(np.int64)).without(batch)
     if classes != state.classes:
-        old_numbers = [state.classes.index(name) if name in state.classes else None for name in classes]
-        counts = tally._replace(counts=counts).with_classes(old_numbers).counts
-        tally = tally.with_classes(old_numbers)
-    tally = add_taught(state.settings, tally, batch.take(np.arange(len(labels))), first)
-    counts[:, rows] = tally.counts
-    newest = rows[
-        batch.take(np.flatnonzero(np.isin(batch.digests, np.array(list(changed_digests), np.uint64)))).matrix.rows
-    ]
-    return corrected._replace(classes=classes, vocabulary=vocabulary, tally=tally._replace(counts=counts)).bounded(
-        newest
-    )
+        whole, tally = whole.with_classes(old_numbers), tally.with_classes(old_numbers)
+    tally = add_taught(state.settings, tally, batch.take(np.arange(len(taught) - first)), first)
+    whole.counts[:, rows] = tally.counts
+
+    state = state._replace(classes=classes, vocabulary=vocabulary, corrections=corrections)
+    newest = rows[batch.matrix.take(np.flatnonzero(np.isin(batch.digests, digests))).rows]
+    return state._replace(tally=tally._replace(counts=whole.counts)).bounded(newest)
 
 
-def _labels(corrections: Sequence[Correction]) -> set[str]:
-    return {correction.label for correction in corrections if correction.label is not None}
+def _classes_after(state: State, taught: Sequence[Correction], changed: Array) -> list[str]:
+    """A class lasts as long as it has a message."""
+    ledger = state.tally.ledger
+    staying = set(ledger.labels[~np.isin(ledger.digests, changed)].tolist())
+    return sorted({state.classes[number] for number in staying} | {str(correction.label) for correction in taught})
 
 
-def _index(messages: list[Message], settings: Settings, segmenter: Segmenter, jobs: int | None) -> Indexed:
-    def index_from(start: int) -> Indexed:
-        return index(messages[start : start + _CHUNK_MESSAGES], settings, segmenter)
+def _first_to_count(state: State, taught: Sequence[Correction], changed: Array, classes: list[str]) -> int:
+    """The position in `taught` from which messages are counted anew. Changed messages are always last in it."""
+    was_changed = np.isin(np.array([correction.digest for correction in state.taught()], np.uint64), changed)
+    unchanged = int(np.append(was_changed, True).argmax())
+    # Every taught message was weighed against the trained ones, and among the same classes.
+    if classes != state.classes or np.isin(state.tally.ledger.digests, changed).sum() > was_changed.sum():
+        unchanged = -1
+    return min(restart_point(state.settings, len(was_changed), len(taught), unchanged), int((~was_changed).sum()))
 
-    return join(list(ordered_map(index_from, range(0, len(messages) or 1, _CHUNK_MESSAGES), jobs)))
+
+def _batch(
+    taught: Sequence[Correction],
+    changed: Sequence[Message],
+    classes: list[str],
+    settings: Settings,
+    segmenter: Segmenter,
+    jobs: int | None,
+) -> tuple[Batch, Vocabulary]:
+    """The taught messages with their labels, and after them the messages that are only to be taken out."""
+    messages = {correction.digest: correction.message() for correction in taught}
+    messages |= {message.digest(): message for message in changed}
+    chunks = in_chunks(list(messages.values())) or [[]]
+    matrix, vocabulary = join(list(ordered_map(lambda chunk: index(chunk, settings, segmenter), chunks, jobs)))
+    labels = np.zeros(len(messages), int)
+    labels[: len(taught)] = [classes.index(str(correction.label)) for correction in taught]
+    return Batch(matrix, np.array(list(messages), np.uint64), labels, np.ones_like(labels)), vocabulary

@@ -6,12 +6,12 @@ from sklearn import metrics as peer
 from sklearn.linear_model import LogisticRegression
 
 import nbspam
-from nbspam.api.training import Source
+from nbspam.api.source import Source
 from nbspam.errors import DataError
 from nbspam.evaluate import logistic
 from nbspam.evaluate.folds import assign_folds
 from nbspam.evaluate.metrics import Outcome, measure
-from nbspam.evaluate.run import evaluate
+from nbspam.evaluate.run import Plan, evaluate
 from nbspam.model.matrix import Matrix
 from nbspam.text.message import read
 
@@ -19,7 +19,7 @@ from nbspam.text.message import read
 @pytest.fixture
 def run(tmp_path):
     return lambda corpus, model=None, options=None, **more: evaluate(
-        Source([corpus]), str(model or tmp_path / "none.npz"), options or {}, **more
+        Source([corpus]), str(model or tmp_path / "none.npz"), options or {}, Plan(**more)
     )
 
 

@@ -1,0 +1,45 @@
+"""What `train` takes over from the model that it replaces, and when it must not replace it."""
+
+from nbspam.api.formats import Knowledge
+from nbspam.api.loading import load_knowledge
+from nbspam.api.saving import holds_model
+from nbspam.errors import DataError, ModelError, WriteError
+from nbspam.model.classes import find_class, identity, listed, spam_class
+from nbspam.model.settings import Settings
+from nbspam.training.state import Correction, State
+
+
+def carried_over(path: str, settings: Settings, classes: list[str]) -> list[Correction]:
+    """The old model's corrections under the new classes' names. Refuses where a live filter would be lost."""
+    if not holds_model(path):
+        return []
+    try:
+        old = load_knowledge(path)
+    except ModelError as error:
+        raise DataError(f"{error} Its corrections cannot be carried over; --fresh drops them.") from None
+    corrections = list(old.corrections) if isinstance(old, State) else []
+    _refuse_experiment(old, corrections, settings, classes, path)
+
+    def renamed(label: str | None) -> str | None:
+        return label if label is None or (number := find_class(classes, label)) is None else classes[number]
+
+    return [correction._replace(label=renamed(correction.label)) for correction in corrections]
+
+
+def _refuse_experiment(
+    old: Knowledge, corrections: list[Correction], settings: Settings, classes: list[str], path: str
+) -> None:
+    way_out = "Train into another file with -m, or replace it with --fresh" + (
+        ", which drops them." if corrections else "."
+    )
+    held = f" and {len(corrections):,} corrections" if corrections else ""
+    if (old.settings.method == "gaussian") != (settings.method == "gaussian"):
+        raise WriteError(f"{path} holds a {old.settings.method} model{held}, for another kind of input. {way_out}")
+    before, after = set(map(identity, old.classes)), set(map(identity, classes))
+    taught = {identity(correction.label) for correction in corrections if correction.label is not None}
+    # A model that `learn` has given only one class so far is no filter yet, and may gain more.
+    if not (before == after | taught or (len(before) < 2 and before <= after)):
+        raise WriteError(f"{path} has the classes {listed(old.classes)}{held}, not {listed(classes)}. {way_out}")
+    old_spam, new_spam = spam_class(old.classes, old.settings.spam_label), spam_class(classes, settings.spam_label)
+    if old_spam is not None and (new_spam is None or identity(old.classes[old_spam]) != identity(classes[new_spam])):
+        raise WriteError(f'{path} takes "{old.classes[old_spam]}" for spam. Repeat --spam-label, or use --fresh.')

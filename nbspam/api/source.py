@@ -1,0 +1,40 @@
+"""The options that say where labelled messages lie."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from nbspam.api.loading import Path
+from nbspam.errors import UsageError
+from nbspam.sources.corpus import read_corpus
+from nbspam.sources.item import Item, Skipped
+
+
+class Source(NamedTuple):
+    corpora: Sequence[Path] = ()
+    spam: Sequence[Path] = ()
+    ham: Sequence[Path] = ()
+    lines: bool = False
+    label_column: str | None = None
+    text_column: str | None = None
+
+    def items(self, spam_label: str | None = None) -> Iterable[Item | Skipped]:
+        if not (self.corpora or self.spam or self.ham):
+            raise UsageError("name a corpus, or mail with --spam and --ham.")
+        labelled = [(spam_label or "spam", path) for path in _paths(self.spam)] + [("ham", p) for p in _paths(self.ham)]
+        return read_corpus(
+            _paths(self.corpora),
+            labelled,
+            lines=self.lines,
+            label_column=self.label_column,
+            text_column=self.text_column,
+        )
+
+    def tables(self) -> list[str]:
+        if self.spam or self.ham or self.lines or self.text_column:
+            raise UsageError("--spam, --ham, --lines and --text-column do not apply to the Gaussian method.")
+        return _paths(self.corpora)
+
+
+def _paths(paths: Sequence[Path]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
