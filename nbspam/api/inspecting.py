@@ -138,7 +138,7 @@ def _terms(model: Model, state: State, family: int, members: Counter[bytes], fac
     known = {token: row for token, row in rows.items() if row is not None}
     places = np.array(list(known.values()), int)
     dilution = np.array(model.scoring.dilution(sums.new_words))
-    weights = np.pad(model.archive.array("weights")[:, places].T, ((0, 0), (1, 0))) * factor + dilution
+    weights = np.pad(model.archive.array("weights")[:, places].T.astype(float), ((0, 0), (1, 0))) * factor + dilution
     shares = methods.likelihoods(state.settings, state.tally, places).T * np.exp(dilution)
     found = dict(zip(known, zip(weights, shares, strict=True), strict=True))
     if model.scoring.unseen:

@@ -3,23 +3,33 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+
+from nbspam.model.matrix import Array
 
 # How R, pandas, Excel and Weka write an empty cell.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?%?", re.ASCII)
 _LARGEST = 1e100
 _DECIMAL_POINT = re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?(?:e[-+]?\d+)?%?")
+_THOUSANDS_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")
 _SWAP_MARKS = str.maketrans(".,", ",.")
+
+
+class NotANumber(ValueError):
+    def __init__(self, position: int, reason: str) -> None:
+        super().__init__(reason)
+        self.position = position
 
 
 def clean(cell: str) -> str:
     """One spelling for a word or a number."""
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
-    return (
-        re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", cell) if " " in (cell := cell.strip().casefold()) or "'" in cell else cell
-    )
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-").strip().casefold()
+    return _THOUSANDS_GAP.sub("", cell) if " " in cell or "'" in cell else cell
 
 
 def is_missing(cell: str) -> bool:
@@ -30,20 +40,36 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def uses_decimal_comma(cells: Iterable[str]) -> bool | None:
+def uses_decimal_comma(columns: Sequence[Sequence[str]]) -> bool | None:
     """Whether a table's numbers have decimal commas, or None if they read either way, as 1,234 does."""
-    with_comma = False
-    for cell in cells:
-        if ("," in cell or "." in cell) and is_number(cell):
-            as_point, as_comma = (bool(_DECIMAL_POINT.fullmatch(c)) for c in (cell, cell.translate(_SWAP_MARKS)))
-            if as_point != as_comma:
-                return as_comma
-            with_comma |= "," in cell
-    return None if with_comma else False
+    if not any("," in "".join(column) for column in columns):
+        return False
+    for cell in filter(is_number, map(clean, chain(*columns))):
+        as_point, as_comma = (bool(_DECIMAL_POINT.fullmatch(own)) for own in (cell, cell.translate(_SWAP_MARKS)))
+        if as_point != as_comma:
+            return as_comma
+    return None
 
 
-def parse_number(cell: str, decimal_comma: bool) -> float:
-    """NaN for an empty cell. Raises ValueError for a word."""
+def parse_numbers(cells: Sequence[str], decimal_comma: bool | None) -> Array:
+    """NaN for an empty cell."""
+    if decimal_comma is False:
+        with suppress(ValueError):
+            if (abs(plain := np.array(cells, float)) <= _LARGEST).all():
+                return plain
+    numbers = np.empty(len(cells))
+    for position, cell in enumerate(map(clean, cells)):
+        if decimal_comma is None and "," in cell and is_number(cell):
+            raise NotANumber(position, f'the comma in "{cell}" may mark decimals or thousands. Save it without one.')
+        try:
+            numbers[position] = _parse_number(cell, bool(decimal_comma))
+        except ValueError:
+            reason = f'"{cell[:40]}" is not a number like the rest. Correct it, or empty the cell.'
+            raise NotANumber(position, reason) from None
+    return numbers
+
+
+def _parse_number(cell: str, decimal_comma: bool) -> float:
     if is_missing(cell):
         return math.nan
     if decimal_comma:

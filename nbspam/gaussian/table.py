@@ -1,21 +1,23 @@
 """Read rows of features: find the header and the label, and tell columns of numbers from columns of words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from nbspam.errors import DataError, UsageError
-from nbspam.gaussian.numbers import clean, is_missing, is_number, parse_number, uses_decimal_comma
+from nbspam.gaussian.numbers import NotANumber, clean, is_missing, is_number, parse_numbers, uses_decimal_comma
 from nbspam.model.classes import listed
+from nbspam.model.keys import unpack_keys
 from nbspam.model.matrix import Array
+from nbspam.model.table import packed_keys_of
 from nbspam.sources.cells import split_table
 from nbspam.sources.header import LABEL_NAMES, name_key
 from nbspam.sources.records import Row, split_rows
 
 _INDEX_NAMES = {"", "id", "index", "unnamed0", "序号", "编号"}
-_NO_LABEL = {"", "?"}
 _SAMPLE_ROWS = 2_000
 
 
@@ -44,8 +46,12 @@ class Table(NamedTuple):
         return Table([column[rows] for column in self.columns], labels, sources)
 
     def digests(self) -> Array:
-        rows = zip(*(column.tolist() for column in self.columns), strict=True)
-        return np.array([xxh3_64_intdigest(ascii(row).encode()) for row in rows], np.uint64)
+        bits = [own.view(np.uint64) if own.dtype == float else _hashed(map(str.encode, own)) for own in self.columns]
+        return _hashed(map(bytes, np.column_stack(bits)))
+
+
+def _hashed(values: Iterable[bytes]) -> Array:
+    return unpack_keys([packed_keys_of(values)])
 
 
 def read_labelled(text: str, name: str, label_column: str | None = None) -> tuple[Layout, Table]:
@@ -83,8 +89,9 @@ def read_like(layout: Layout, text: str, name: str) -> Table:
         return _parse(tidy[1:], layout, features, label, name)
 
     # Empty cells at the right tell a short row from a row with a gap, so the rows are taken as they stand.
-    rows = _spaced_out([row for row in split_rows("\n".join(text.splitlines()) + "\n", separator) if row.filled])
     width = len(layout.names)
+    as_they_stand = split_rows("\n".join(text.splitlines()) + "\n", separator)
+    rows = _spaced_out([row for row in as_they_stand if any(map(str.strip, row.cells))])
     if rows and len(rows[0].cells) >= width and not any(map(str.strip, rows[0].cells[width:])):
         rows = rows[len(rows) > 1 and _is_header(rows, layout.label) and any(layout.numeric) :]
         features, label = layout.features, layout.label
@@ -99,35 +106,19 @@ def read_like(layout: Layout, text: str, name: str) -> Table:
 
 def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int | None, name: str) -> Table:
     width = max(*features, label or 0) + 1
-    cells = [_padded(row.cells, width) for row in rows]
-    texts = [[clean(row[position]) for row in cells] for position in features]
-    decimal_comma = uses_decimal_comma(
-        cell for own, numeric in zip(texts, layout.numeric, strict=True) if numeric for cell in own
-    )
+    cells = [row.cells if len(row.cells) >= width else _padded(row.cells, width) for row in rows]
+    texts = [list(map(itemgetter(position), cells)) for position in features]
+    decimal_comma = uses_decimal_comma(list(compress(texts, layout.numeric)))
     columns = []
     for own, numeric, position in zip(texts, layout.numeric, layout.features, strict=True):
-        column = layout.names[position]
-        column = column if column == f"column {position + 1}" else f'column {position + 1} ("{column}")'
-        columns.append(_numbers(own, rows, decimal_comma, name, column) if numeric else np.array(own, object))
-    labels = [row[label].strip() if label is not None else "" for row in cells]
-    return Table(
-        columns, ["" if cell in _NO_LABEL else cell for cell in labels], [f"{name}:{row.line}" for row in rows]
-    )
-
-
-def _numbers(cells: list[str], rows: list[Row], decimal_comma: bool | None, name: str, column: str) -> Array:
-    def fault(row: Row, what: str) -> DataError:
-        return DataError(f"{name}, row {row.line}, {column}: {what}")
-
-    numbers = []
-    for cell, row in zip(cells, rows, strict=True):
-        if decimal_comma is None and "," in cell:
-            raise fault(row, f'the comma in "{cell}" may mark decimals or thousands. Save it like 1.234 or 1234.')
         try:
-            numbers.append(parse_number(cell, bool(decimal_comma)))
-        except ValueError:
-            raise fault(row, f'"{cell[:40]}" is not a number like the rest. Correct it, or empty the cell.') from None
-    return np.array(numbers, float)
+            columns.append(parse_numbers(own, decimal_comma) if numeric else np.array(list(map(clean, own)), object))
+        except NotANumber as fault:
+            title = layout.names[position]
+            column = title if title == f"column {position + 1}" else f'column {position + 1} ("{title}")'
+            raise DataError(f"{name}, row {rows[fault.position].line}, {column}: {fault}") from None
+    labels = [row[label].strip() for row in cells] if label is not None else [""] * len(cells)
+    return Table(columns, ["" if cell == "?" else cell for cell in labels], [f"{name}:{row.line}" for row in rows])
 
 
 def _padded(cells: list[str], width: int) -> list[str]:

@@ -37,7 +37,7 @@ def read_file(file: File, label: str, *, lines: bool = False, is_regular: bool =
         return guarded(_read_lines(file.path, label), file.path)
     name = plain_name(file.path)
     if name.endswith(TABLE_SUFFIXES) and not file.is_one_message:
-        return _read_table(file.path, label)
+        return _read_table(file, label)
     is_one_message = file.is_one_message or name.endswith((".eml", ".emlx"))
     # Most files are one small message, for which a file object and generators cost more than the reading.
     if is_regular and not name.endswith(MBOX_SUFFIXES):
@@ -119,11 +119,14 @@ def _read_lines(path: str, label: str) -> Iterator[Item | Skipped]:
         yield from read_lines(stream, path, label)
 
 
-def _read_table(path: str, label: str) -> Iterable[Item | Skipped]:
+def _read_table(file: File, label: str) -> Iterable[Item | Skipped]:
     from nbspam.sources.cells import load_table
+    from nbspam.sources.layout import NumbersError
     from nbspam.sources.table import read_texts
 
     try:
-        return read_texts(load_table(path), path, label)
+        return read_texts(load_table(file.path), file.path, label)
     except NbspamError as error:
-        return [Skipped(path, "unusable table", error)]
+        if isinstance(error, NumbersError) and not file.is_named:
+            return [Skipped(file.path, "a table of numbers")]
+        return [Skipped(file.path, "unusable table", error)]

@@ -28,6 +28,8 @@ class File(NamedTuple):
     path: str
     is_one_message: bool = False
     arrival: float | None = None
+    is_named: bool = False
+    """Whether the user named the file itself, not only a folder that it lies in."""
 
 
 def file_mode(path: str) -> int:

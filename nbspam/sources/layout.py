@@ -16,6 +16,10 @@ _SAMPLE_COLUMNS = 1_000
 Profile = dict[int, Column]
 
 
+class NumbersError(DataError):
+    """A table holds no text at all."""
+
+
 class Layout(NamedTuple):
     header: list[str]
     body: list[Row]
@@ -132,7 +136,7 @@ def _given(column: str, header: list[str], shown: list[str], name: str) -> int:
 def _refuse_numbers(profile: Profile, label: int | None, name: str) -> None:
     features = [column for index, column in profile.items() if index != label and column.size]
     if features and all(column.is_numeric for column in features):
-        raise DataError(f"{name} is a table of numbers, with no column of text. Use --method gaussian.")
+        raise NumbersError(f"{name} is a table of numbers, with no column of text. Use --method gaussian.")
 
 
 def _unclear(role: str, found: list[int], shown: list[str], name: str) -> DataError:

@@ -21,7 +21,7 @@ def read_paths(paths: Iterable[str], *, lines: bool = False, label: str = "") ->
 def read_path(path: str, mode: int, label: str, lines: bool, claimed: Container[str] = ()) -> Iterator[Item | Skipped]:
     """Read one file, pipe or folder, leaving out the real paths in `claimed` that lie below it."""
     if not stat.S_ISDIR(mode):
-        yield from read_file(File(path), label, lines=lines, is_regular=stat.S_ISREG(mode))
+        yield from read_file(File(path, is_named=True), label, lines=lines, is_regular=stat.S_ISREG(mode))
         return
     for found in Walk(label, claimed).files(path):
         if isinstance(found, Skipped):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbspam.model.matrix import Array
+from nbspam.model.matrix import BLOCK_ENTRIES, Array
 from nbspam.model.scoring import Scoring
 from nbspam.model.settings import Settings
 from nbspam.training import textbook, weighted
@@ -12,8 +12,9 @@ from nbspam.training.batch import Batch
 from nbspam.training.indexing import greatest
 from nbspam.training.tally import Tally
 
-# Weights lie on this grid, so that their sums are exact and every way of adding them gives the same verdict.
-_GRID = 2.0**-36
+# Weights lie on a grid, so that their sums are exact and every way of adding them gives the same verdict.
+_TEXTBOOK_GRID = 2.0**-36
+_WEIGHTED_GRID = 2.0**-18
 # A full model is cut to this share of its bound, which gives new tokens time to prove their use.
 _KEPT_AT_BOUND = 0.9
 
@@ -35,11 +36,16 @@ def likelihoods(settings: Settings, tally: Tally, rows: Array | slice = slice(No
 
 def weights(settings: Settings, tally: Tally, rows: Array | slice = slice(None)) -> Array:
     """What each token adds to the score of each class but the first, which is the baseline."""
-    if settings.method == "weighted":
-        logs = np.log(likelihoods(settings, tally, rows))
-    else:
-        logs = textbook.log_weights(settings, tally, rows)
-    on_grid: Array = np.rint((logs[1:] - logs[:1]) / _GRID) * _GRID
+    if settings.method != "weighted":
+        return _relative(textbook.log_weights(settings, tally, rows), _TEXTBOOK_GRID)
+    counts = tally.counts[:, rows]
+    blocks = np.array_split(counts, 1 + counts.size // BLOCK_ENTRIES, axis=1)
+    logs = (np.log(weighted.token_likelihoods(tally, block)) for block in blocks)
+    return np.hstack([_relative(block, _WEIGHTED_GRID).astype(np.float32) for block in logs])
+
+
+def _relative(logs: Array, grid: float) -> Array:
+    on_grid: Array = np.rint((logs[1:] - logs[:1]) / grid) * grid
     return on_grid
 
 

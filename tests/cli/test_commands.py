@@ -187,3 +187,8 @@ def test_the_shell_completes_commands_and_options(cli):
     for words, expected in (("nbspam cl", "plain,classify"), ("nbspam train --me", "plain,--method")):
         environment = {"_NBSPAM_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
         assert cli(env=environment).out.split() == [expected]
+
+
+def test_a_table_of_numbers_is_no_fault_in_a_folder_but_is_when_named(cli, sample_model, samples):
+    assert cli("classify", "-m", sample_model, samples).out.count("\n") == 100
+    assert "--method gaussian" in cli("classify", "-m", sample_model, samples / "fruit.csv", code=65).err
