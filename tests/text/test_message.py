@@ -94,6 +94,8 @@ def test_every_form_of_a_mail_says_the_same(form):
         ("Grüße aus dem Café, très cher", "cp1252", "utf-8"),
         ("Привет из офиса", "koi8-r", "koi8-r"),
         ("谢谢", "gbk", "gbk"),
+        ("代开发票", "gbk", "unknown"),
+        ("As ações não são informações úteis, está bem", "cp1252", "unknown"),
     ],
 )
 def test_other_charsets_are_read(words, charset, label):
