@@ -58,7 +58,8 @@ def _guess(sample: bytes, candidates: list[str]) -> str | None:
 def _codec(label: str, default: str = "cp1252") -> str:
     """The codec to try if the text is not UTF-8. A label never goes to bytes.decode: "zlib" is a codec too."""
     label = label.lower()
-    if label not in _MAIL_CODECS and (known := webencodings.lookup(label)):
+    # Plain "utf-16" does not say which byte comes first.
+    if label not in _MAIL_CODECS and label != "utf-16" and (known := webencodings.lookup(label)):
         name: str = known.codec_info.name
         return default if name in ("utf-8", "replacement", "x-user-defined") else _MAIL_CODECS.get(name, name)
     return _MAIL_CODECS.get(label, default)

@@ -29,6 +29,10 @@ class ModelError(DataError):
     """A model file is damaged, too new, or not a model."""
 
 
+class NewerModelError(ModelError):
+    """A model comes from a later version of nbspam."""
+
+
 class MissingError(NbspamError):
     """A model or an input does not exist or cannot be opened."""
 
@@ -45,3 +49,10 @@ class WriteError(NbspamError):
     """A file cannot be written, or must not be replaced."""
 
     exit_code = os.EX_CANTCREAT
+
+
+def describe(error: BaseException) -> str:
+    """An exception's repr can hold a whole message or model, so a bug shows only the start of its text."""
+    if isinstance(error, MemoryError):
+        return "out of memory."
+    return str(error) if isinstance(error, NbspamError) else f"internal error: {type(error).__name__}: {error!s:.200}"

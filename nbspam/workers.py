@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -64,8 +64,12 @@ def _workers(work: Callable[[Task], Result], count: int) -> "Iterator[list[Conne
     finally:
         for connection, pid in workers.items():
             connection.close()
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for pid in workers.values():
+            # A program that ignores SIGCHLD has its children reaped for it.
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
 
 
 def _unwrapped(result: Result | Exception) -> Result:

@@ -45,7 +45,5 @@ def classify_chunk(model: Model, chunk: list[Item | Skipped], min_confidence: fl
 
 
 def classify_rows(model: "GaussianModel", text: str, name: str, min_confidence: float = 0) -> Results:
-    from nbspam.gaussian.table import read_like
-
-    table = read_like(model.layout, text, name)
+    table = model.read(text, name)
     return list(map(Judged, table.sources, model.judge(table, min_confidence)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nbspam.api import formats
 from nbspam.api.loading import Path, load_text_model, model_path
-from nbspam.errors import UsageError
+from nbspam.errors import DataError, UsageError
 from nbspam.model.classes import identity, listed, name_classes, resolve
 from nbspam.model.classifier import Model
 from nbspam.model.replace import replacing
@@ -18,6 +18,7 @@ from nbspam.sources.item import Item, Skipped
 from nbspam.text.message import Message
 from nbspam.training.arrays import from_archive
 from nbspam.training.corpus import read_messages
+from nbspam.training.prior import check_prior
 from nbspam.training.state import Correction, State, pack
 from nbspam.training.tally import Tally
 from nbspam.training.teaching import correct
@@ -50,9 +51,8 @@ def _items(messages: Sequence[bytes | str]) -> list[Item]:
 
 def _raising(outcome: tuple[list[Change], list[Skipped]]) -> list[Change]:
     changes, skipped = outcome
-    for skip in skipped:
-        if skip.error:
-            raise skip.error
+    if skipped:
+        raise skipped[0].error or DataError(f"{skipped[0].source} is {skipped[0].reason}, and was left out.")
     return changes
 
 
@@ -81,6 +81,7 @@ def apply(
         actions, changed = _plan(state, name, messages)
         if changed or settings != state.settings:
             state = _corrected(state._replace(settings=settings), name, changed, old, jobs)
+            check_prior(state.settings, state.classes)
             formats.write(draft, state, form)
     new = load_text_model(path) if changed else old
     return list(map(Change, sources, actions, _judge(old, messages, jobs), _judge(new, messages, jobs))), skipped
@@ -110,6 +111,8 @@ def _class_name(state: State, label: str, new_class: bool) -> str:
         return state.classes[number]
     if len(state.classes) >= 2 and not new_class:
         raise UsageError(f'"{label}" is not among the classes, {listed(state.classes)}. Add it with --new-class.')
+    if os.sep in label or label.endswith((".eml", ".mbox")):
+        raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')
     name = name_classes([label])[label]
     return (state.settings.spam_label or "spam") if identity(name) == "spam" else name
 
@@ -122,14 +125,13 @@ def _plan(state: State, name: str | None, messages: list[Message]) -> tuple[list
     actions, changed = [], {}
     for message in messages:
         digest = message.digest()
-        if name is None:
-            actions.append("forgotten" if digest in held and digest not in changed else "unknown")
-        elif taught.get(digest) == name or digest in changed:
-            actions.append("known")
+        done = digest in changed or (taught.get(digest) == name if name else digest not in held)
+        if done:
+            actions.append("known" if name else "unknown")
         else:
-            actions.append("moved" if digest in held and state.classes[held[digest]] != name else "learned")
-        if actions[-1] not in ("known", "unknown"):
             changed[digest] = message
+            moves = digest in held and state.classes[held[digest]] != name
+            actions.append("forgotten" if not name else "moved" if moves else "learned")
     return actions, changed
 
 

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from nbspam.api import formats
 from nbspam.api.loading import Path, is_model, load_knowledge, model_path
-from nbspam.errors import ModelError, WriteError
+from nbspam.errors import ModelError, NewerModelError, WriteError
 from nbspam.model.replace import back_up, backup_path, replacing
 from nbspam.sources.item import cannot_read
 
@@ -36,13 +36,13 @@ def save(draft: BinaryIO, knowledge: formats.Knowledge, path: str) -> None:
     formats.write(draft, knowledge, formats.format_of(path))
     draft.flush()
     # A damaged model must not take the place of a backup that may be the only way back.
-    if holds_model(path) and (not os.path.exists(backup_path(path)) or _opens(path)):
+    if holds_model(path) and not (holds_model(backup_path(path)) and _is_damaged(path)):
         back_up(path)
 
 
-def _opens(path: str) -> bool:
+def _is_damaged(path: str) -> bool:
     try:
         load_knowledge(path)
-    except ModelError:
-        return False
-    return True
+    except ModelError as error:
+        return not isinstance(error, NewerModelError)
+    return False

@@ -33,6 +33,8 @@ class Source(NamedTuple):
     def tables(self) -> list[str]:
         if self.spam or self.ham or self.lines or self.text_column:
             raise UsageError("--spam, --ham, --lines and --text-column do not apply to the Gaussian method.")
+        if folders := list(filter(os.path.isdir, _paths(self.corpora))):
+            raise UsageError(f"{folders[0]} is a folder, and the Gaussian method reads tables.")
         return _paths(self.corpora)
 
 

@@ -21,7 +21,7 @@ from nbspam.sources.item import Skipped
 from nbspam.text.chinese import Segmenter
 from nbspam.training.corpus import Corpus, Pieces, Progress, check_classes, tokenize_corpus
 from nbspam.training.lexicon import LexiconTable, build_table, make_segmenter, read_user_dict
-from nbspam.training.prior import log_prior
+from nbspam.training.prior import check_prior
 from nbspam.training.state import Correction, State, count
 from nbspam.training.teaching import correct
 from nbspam.workers import FEWEST_TASKS_FOR_WORKERS, cores, in_background
@@ -81,7 +81,7 @@ def train(
         _check(corpus.classes, settings, corpus.skipped)
         # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
         with replacing(path) as draft:
-            corrections = [] if fresh else carried_over(path, settings, corpus.classes)
+            corrections = [] if fresh else carried_over(path, settings, corpus.classes, corpus.entries)
             state = _fit(corpus, settings, corrections, segmenter, jobs)
             save(draft, state._replace(user_dict=words, lexicon=lexicon()), path)
     messages = dict(zip(state.classes, state.tally.messages().astype(int).tolist(), strict=True))
@@ -124,4 +124,4 @@ def _train_gaussian(source: Source, settings: Settings, path: str, fresh: bool) 
 
 def _check(classes: list[str], settings: Settings, skipped: list[Skipped]) -> None:
     check_classes(classes, settings, skipped)
-    log_prior(settings, classes, np.ones(len(classes)))
+    check_prior(settings, classes)

@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
         complain(f"{error.filename or 'input or output failed'}: {error.strerror or error}.")
         return os.EX_IOERR
     except Exception as error:
-        complain("out of memory." if isinstance(error, MemoryError) else error)
+        complain(error)
         return error.exit_code if isinstance(error, NbspamError) else os.EX_SOFTWARE
 
 

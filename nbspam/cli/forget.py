@@ -21,4 +21,4 @@ def command(paths: tuple[str, ...], model: str | None, lines: bool, mbox: bool, 
     Example:
       nbspam forget < message.eml
     """
-    return show_changes(*apply(None, options.items(paths, lines=lines, mbox=mbox), model_path(model), jobs=jobs))
+    return show_changes(*apply(None, options.to_correct(paths, lines=lines, mbox=mbox), model_path(model), jobs=jobs))

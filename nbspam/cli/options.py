@@ -1,5 +1,6 @@
 """Options and input that several commands share."""
 
+import io
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -129,6 +130,23 @@ def items(
 
         return read_mbox(stdin(), STDIN)
     return [Item(STDIN, read_stdin())]
+
+
+def to_correct(paths: Sequence[str], *, lines: bool, mbox: bool, label: str = "") -> Iterable[Item | Skipped]:
+    """Like `items`, but a whole mailbox on standard input must not be taught as one message."""
+    found = items(paths, lines=lines, mbox=mbox, label=label)
+    if uses_stdin(paths) and not (lines or mbox):
+        from nbspam.sources.mbox import read_mbox
+
+        (item,) = found
+        raw = item.content if isinstance(item, Item) else b""
+        if (
+            isinstance(raw, bytes)
+            and raw.startswith(b"From ")
+            and list(islice(read_mbox(io.BytesIO(raw), STDIN), 1, 2))
+        ):
+            raise UsageError("standard input holds several messages. Add --mbox.")
+    return found
 
 
 def one_message(path: str) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from nbspam import limits
 from nbspam.delivery.stamp import Stamp
-from nbspam.errors import NbspamError
+from nbspam.errors import NbspamError, describe
 
 _BLOCK_BYTES = 2**20
 
@@ -32,7 +32,7 @@ def pass_through(judge: Callable[[bytes], Stamp], complain: Callable[[Exception]
                 _write(block)
     except Exception as error:
         raise DeliveryError(
-            f"the message could not be passed on: {getattr(error, 'strerror', None) or repr(error)}."
+            f"the message could not be passed on: {getattr(error, 'strerror', None) or describe(error)}."
         ) from error
 
 

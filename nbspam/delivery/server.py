@@ -70,6 +70,7 @@ def _explained(address: str) -> Iterator[None]:
 
 def hold_signals() -> None:
     """From here on a signal waits for `serve`, which ends in good order."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
 
 

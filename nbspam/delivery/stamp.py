@@ -41,7 +41,9 @@ class Stamp(NamedTuple):
 
     @staticmethod
     def failed(error: BaseException) -> "Stamp":
-        return Stamp("unsure", "error=" + _FAULTS.get(type(error), "internal"))
+        return Stamp(
+            "unsure", "error=" + next((code for kind, code in _FAULTS.items() if isinstance(error, kind)), "internal")
+        )
 
     def fields(self, spamassassin: bool) -> list[str]:
         fields = [f"{stamps.OWN_FIELD}: {_header_word(self.label)}; {self.details}"]

@@ -41,6 +41,8 @@ def cross_validate(learner: Learner, fold_of: Array, jobs: int | None = 1) -> Ar
 def naive_bayes(corpus: Corpus, settings: Settings) -> Learner:
     def learner(train: Array, test: Array) -> Array:
         tally = count(settings, len(corpus.classes), len(corpus.vocabulary.keys), corpus.batch, corpus.used[train])
+        if len(corpus.vocabulary.keys) > settings.max_tokens:
+            tally.counts[:, ~np.isin(np.arange(tally.counts.shape[1]), methods.rows_to_keep(settings, tally))] = 0
         return score(settings, corpus.classes, tally, corpus.batch.matrix.take(corpus.used[test]))
 
     return learner
@@ -48,7 +50,7 @@ def naive_bayes(corpus: Corpus, settings: Settings) -> Learner:
 
 def score(settings: Settings, classes: Sequence[str], tally: Tally, matrix: Matrix) -> Array:
     """What a model with these counts would say, by the same weights and the same sums."""
-    if settings.method == "mixed":
+    if settings.scores_words_once:
         matrix = matrix.distinct()
     rows, entries = np.unique(matrix.rows, return_inverse=True)
     known = tally.counts[:, rows].sum(axis=0) > 0

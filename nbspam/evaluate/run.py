@@ -83,7 +83,7 @@ def _evaluate_text(source: Source, model: Model | None, settings: Settings, plan
 
 def _stored_scores(model: Model, corpus: Corpus, messages: Array) -> Array:
     matrix = corpus.batch.matrix.take(corpus.used[messages])
-    matrix = matrix.distinct() if model.settings.method == "mixed" else matrix
+    matrix = matrix.distinct() if model.settings.scores_words_once else matrix
     return np.array([model.scoring.scores(sums) for sums in model.look_up_matrix(matrix, corpus.vocabulary.keys)])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from nbspam import charsets
 from nbspam.errors import DataError
 from nbspam.gaussian.columns import VARIANCE_FLOOR, Categorical, Numeric
+from nbspam.gaussian.numbers import clean
 from nbspam.gaussian.table import Layout, Table, read_like
 from nbspam.model.archive import damaged
 from nbspam.model.classes import spam_class
@@ -49,6 +50,11 @@ class GaussianModel(NamedTuple):
     def bias(self) -> Array:
         return log_prior(self.settings, self.classes, np.array(self.sizes))
 
+    def read(self, text: str, name: str) -> Table:
+        """Rows that have this model's columns."""
+        categories = (word for column in self.columns if isinstance(column, Categorical) for word in column.likelihoods)
+        return read_like(self.layout, text, name, {*categories, *map(clean, self.classes)})
+
     def scores(self, columns: list[Array]) -> Array:
         """Joint log likelihoods, by row and class."""
         terms = (column.log_likelihoods(values) for column, values in zip(self.columns, columns, strict=True))
@@ -71,7 +77,7 @@ class GaussianModel(NamedTuple):
         return explain(self.bias.tolist(), terms, self.classes, self.spam)
 
     def _one_row(self, row: bytes | str) -> Table:
-        table = read_like(self.layout, row if isinstance(row, str) else charsets.decode(row), "the input")
+        table = self.read(row if isinstance(row, str) else charsets.decode(row), "the input")
         if len(table.sources) != 1:
             raise DataError(f"the input has {len(table.sources)} rows where one is needed.")
         return table

@@ -1,6 +1,6 @@
 """Read rows of features: find the header and the label, and tell columns of numbers from columns of words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from nbspam.sources.header import LABEL_NAMES, name_key
 from nbspam.sources.records import Row, split_rows
 
 _INDEX_NAMES = {"", "id", "index", "unnamed0", "序号", "编号"}
+_TOTALS = {"total", "sum", "合计", "总计"}
+_LABEL_NAMES = {"label", "labels", "target", "标签"}
 _SAMPLE_ROWS = 2_000
 
 
@@ -47,7 +49,13 @@ class Table(NamedTuple):
 
     def digests(self) -> Array:
         bits = [own.view(np.uint64) if own.dtype == float else _hashed(map(str.encode, own)) for own in self.columns]
-        return _hashed(map(bytes, np.column_stack(bits)))
+        contents = _hashed(map(bytes, np.column_stack(bits)))
+        # Equal rows are separate observations, so the second of them is another row than the first.
+        order = contents.argsort(kind="stable")
+        repeat = np.empty(len(order), np.uint64)
+        repeat[order] = np.arange(len(order)) - np.searchsorted(contents[order], contents[order])
+        digests: Array = contents + repeat
+        return digests
 
 
 def _hashed(values: Iterable[bytes]) -> Array:
@@ -63,7 +71,9 @@ def read_labelled(text: str, name: str, label_column: str | None = None) -> tupl
     label = _label_position(rows[0].cells, width, label_column, name)
     has_header = _is_header(rows, label) or (label_column is not None and not label_column.isdecimal())
     names = _padded(rows[0].cells, width) if has_header else [f"column {n + 1}" for n in range(width)]
-    rows = rows[has_header:]
+    rows = rows[1:] if has_header else rows
+    if _is_totals(rows):
+        raise DataError(f"{name}, row {rows[-1].line} is a row of totals. Remove it.")
     for row in rows:
         if len(row.cells) != width:
             raise DataError(f"{name}, row {row.line} has {len(row.cells)} cells where another has {width}.")
@@ -77,8 +87,11 @@ def read_labelled(text: str, name: str, label_column: str | None = None) -> tupl
     return layout, _parse(rows, layout, features, label, name)
 
 
-def read_like(layout: Layout, text: str, name: str) -> Table:
-    """Read rows with a model's columns. The header and the label are optional, and a header may reorder them."""
+def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) -> Table:
+    """Read rows with a model's columns. The header and the label are optional, and a header may reorder them.
+
+    `known` are the model's classes and categories, by which a row with gaps is told from a title.
+    """
     separator, tidy = split_table(text)
     keys = [name_key(clean(column)) for column in layout.names]
     header = [name_key(clean(cell)) for cell in tidy[0].cells] if tidy else []
@@ -89,19 +102,29 @@ def read_like(layout: Layout, text: str, name: str) -> Table:
         return _parse(tidy[1:], layout, features, label, name)
 
     # Empty cells at the right tell a short row from a row with a gap, so the rows are taken as they stand.
-    width = len(layout.names)
-    as_they_stand = split_rows("\n".join(text.splitlines()) + "\n", separator)
-    rows = _spaced_out([row for row in as_they_stand if any(map(str.strip, row.cells))])
-    if rows and len(rows[0].cells) >= width and not any(map(str.strip, rows[0].cells[width:])):
-        rows = rows[len(rows) > 1 and _is_header(rows, layout.label) and any(layout.numeric) :]
-        features, label = layout.features, layout.label
-    else:
-        features, label, width = list(range(len(layout.features))), None, len(layout.features)
+    first_line = tidy[0].line if tidy else 0
+    rows = [row for row in split_rows("\n".join(text.splitlines()) + "\n", separator) if any(map(str.strip, row.cells))]
+    rows = _spaced_out([row for row in rows if row.line >= first_line or clean(row.cells[0]) in known])
+    width, features, label = _positions(layout, rows[0].cells if rows else [])
+    if label is not None and len(rows) > 1 and any(layout.numeric) and _is_header(rows, label):
+        rows = rows[1:]
     for row in rows:
-        if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
+        misfit = len(row.cells) < width or any(map(str.strip, row.cells[width:]))
+        # A number that is no class, where the label would be, shows that the columns have shifted.
+        if misfit or (label is not None and known and is_number(cell := clean(row.cells[label])) and cell not in known):
             wanted = listed(layout.feature_names())
             raise DataError(f"{name}, row {row.line} has {len(row.cells)} cells, but the model's columns are {wanted}.")
     return _parse(rows, layout, features, label, name)
+
+
+def _positions(layout: Layout, first_row: list[str]) -> tuple[int, list[int], int | None]:
+    """The width, features and label of rows that have the whole layout, or all but its label, or only its features."""
+    width = len(layout.names)
+    if len(first_row) >= width:
+        return width, layout.features, layout.label
+    if len(first_row) == width - 1:
+        return width - 1, [position - (position > layout.label) for position in layout.features], None
+    return len(layout.features), list(range(len(layout.features))), None
 
 
 def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int | None, name: str) -> Table:
@@ -148,14 +171,20 @@ def _is_header(rows: list[Row], label: int) -> bool:
     first, *below = ([clean(cell) for cell in _padded(row.cells, width)[:width]] for row in rows[:_SAMPLE_ROWS])
     columns = list(zip(*below, strict=True))
     above_numbers = [cell for cell, column in zip(first, columns, strict=True) if _is_numeric(column)]
-    if above_numbers and not any(map(is_number, above_numbers)) and not all(map(is_missing, above_numbers)):
-        return first[label] not in columns[label] and (len(above_numbers) > 1 or len(set(columns[label])) < len(below))
-    if above_numbers:
+    label_is_new = first[label] not in columns[label]
+    labels_repeat = len(set(columns[label])) < len(below)
+    if not above_numbers:
+        return labels_repeat and not any(cell in column for cell, column in zip(first, columns, strict=True))
+    if any(map(is_number, above_numbers)) or all(map(is_missing, above_numbers)):
         # pandas numbers the columns that have no names.
-        return first[label] not in columns[label] and first[:label] == [str(number) for number in range(label)]
-    return not any(cell in column for cell, column in zip(first, columns, strict=True)) and len(
-        set(columns[label])
-    ) < len(below)
+        return label_is_new and first[:label] == [str(number) for number in range(label)]
+    return label_is_new and (labels_repeat or len(above_numbers) > 1)
+
+
+def _is_totals(rows: list[Row]) -> bool:
+    """Whether the last row alone has a word for a sum."""
+    words = _TOTALS & set(map(clean, rows[-1].cells))
+    return bool(words) and words.isdisjoint(clean(cell) for row in rows[:-1] for cell in row.cells)
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:
@@ -169,8 +198,8 @@ def _is_index(name: str, cells: list[str]) -> bool:
 
 
 def _check_last_is_label(names: list[str], labels: list[str], name: str) -> None:
-    named = [column for column in names if name_key(column) in LABEL_NAMES[:4]]
-    if len(set(labels)) > max(len(labels) / 2, 3) or (named and names[-1] not in named and _is_numeric(labels)):
+    named_elsewhere = name_key(names[-1]) not in LABEL_NAMES and any(name_key(own) in _LABEL_NAMES for own in names)
+    if named_elsewhere or len(set(labels)) > max(len(labels) / 2, 3):
         raise DataError(
             f"the last column of {name} does not look like labels. Name theirs with --label-column: {listed(names)}."
         )

@@ -1,8 +1,10 @@
 """From labels as people write them to classes, and which class is spam."""
 
+import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from nbspam import charsets
 from nbspam.errors import DataError
 
 SPAM_NAMES = ("spam", "junk", "垃圾", "垃圾邮件", "垃圾短信")
@@ -16,7 +18,14 @@ def identity(label: str) -> str:
 
 
 def _folded(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    folded = " ".join(unicodedata.normalize("NFKC", _as_text(label)).casefold().split())
+    # pandas writes a column of 0 and 1 like this.
+    return {"0.0": "0", "1.0": "1"}.get(folded, folded)
+
+
+def _as_text(label: str) -> str:
+    """A folder that was unpacked from a Windows archive may have a name in GBK."""
+    return label if label.isprintable() else charsets.decode(os.fsencode(label))
 
 
 def name_classes(labels: Iterable[str]) -> dict[str, str]:
@@ -33,7 +42,7 @@ def _name(spellings: set[str]) -> str:
     folded = min(map(_folded, spellings))
     if len(spellings) > 1 or folded in ("spam", "ham"):
         return next((name for name in SPAM_NAMES if name in map(_folded, spellings)), folded)
-    return " ".join(min(spellings).split())
+    return " ".join(_as_text(min(spellings)).split())
 
 
 def find_class(classes: Sequence[str], label: str) -> int | None:
@@ -44,7 +53,7 @@ def find_class(classes: Sequence[str], label: str) -> int | None:
 def spam_class(classes: Sequence[str], spam_label: str | None) -> int | None:
     if spam_label is not None:
         return find_class(classes, spam_label)
-    return find_class(classes, "1" if sorted(classes) == ["0", "1"] else "spam")
+    return find_class(classes, "1" if sorted(map(identity, classes)) == ["0", "1"] else "spam")
 
 
 def resolve(classes: Sequence[str], spam_label: str | None, label: str) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nbspam.errors import ModelError
+from nbspam.errors import NewerModelError
 from nbspam.model.settings import Settings
 from nbspam.text import tokens
 
@@ -29,7 +29,7 @@ def read_header(header: Mapping[str, Any], name: str) -> tuple[Settings, list[st
 def check_versions(header: Mapping[str, Any], name: str) -> None:
     for part, ours in (("format", FORMAT_VERSION), ("tokenizer", tokens.VERSION)):
         if (theirs := header[f"{part}_version"]) > ours:
-            raise ModelError(
+            raise NewerModelError(
                 f"the model {name} comes from a newer nbspam ({part} version {theirs}; this one reads {ours}). "
                 "Upgrade nbspam."
             )

@@ -1,6 +1,7 @@
 """The JSON container: readable, with one token or message a line, and a checksum."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -45,5 +46,7 @@ def _lines(value: Any) -> Iterator[str]:
 
 
 def checksum(document: dict[str, Any]) -> str:
-    """Of the values, not of the bytes, so that other line ends or indentation do no harm."""
-    return xxh3_64_hexdigest(json.dumps(document).encode())
+    """Of the values, not of the bytes, so that other line ends or indentation, or 1 for 1.0, do no harm."""
+    return xxh3_64_hexdigest(
+        re.sub(r"\.0(?=[,\]}])", "", json.dumps(document)).replace("-0,", "0,").replace("-0]", "0]").encode()
+    )

@@ -10,6 +10,9 @@ from typing import BinaryIO
 
 from nbspam.errors import WriteError
 
+_PRIVATE = 0o600
+_ACCESS_LIST = "system.posix_acl_access"
+
 
 @contextmanager
 def replacing(path: str, *, like: str | None = None) -> Iterator[BinaryIO]:
@@ -28,11 +31,12 @@ def replacing(path: str, *, like: str | None = None) -> Iterator[BinaryIO]:
     try:
         with _explained(path), open(descriptor, "wb", closefd=False) as draft:
             draft.truncate()
-            _copy_access(like or target, descriptor)
+            mode = _copy_access(like or target, descriptor)
             yield draft
             if draft.tell():
                 draft.flush()
                 os.fsync(descriptor)
+                _set_mode(descriptor, mode)
                 os.replace(draft_path, target)
                 replaced = True
                 _sync_folder(folder)
@@ -53,7 +57,7 @@ def back_up(path: str) -> None:
 
 def _lock(draft_path: str, target: str) -> int:
     while True:
-        descriptor = os.open(draft_path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        descriptor = os.open(draft_path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, _PRIVATE)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         held = os.fstat(descriptor)
         with suppress(FileNotFoundError):
@@ -70,10 +74,11 @@ def _owner(path: str) -> int | None:
     return os.stat(path).st_uid if os.path.exists(path) else None
 
 
-def _copy_access(path: str, descriptor: int) -> None:
+def _copy_access(path: str, descriptor: int) -> int:
+    """Returns the final mode. Until then the owner may write, so that the draft of a killed writer can be reused."""
     if not os.path.exists(path):
-        os.fchmod(descriptor, 0o600)
-        return
+        _set_mode(descriptor, _PRIVATE)
+        return _PRIVATE
     old, new = os.stat(path), os.fstat(descriptor)
     mode = stat.S_IMODE(old.st_mode)
     if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
@@ -83,7 +88,18 @@ def _copy_access(path: str, descriptor: int) -> None:
         except PermissionError:
             # The writer is not in the old group, and the writer's own group must not inherit its access.
             mode &= ~stat.S_IRWXG
-    if mode != stat.S_IMODE(new.st_mode):
+    # Where there is an access list, the mode's group bits are its mask, and without the list would open the file up.
+    with suppress(OSError, AttributeError):
+        os.removexattr(descriptor, _ACCESS_LIST)
+    with suppress(OSError, AttributeError):
+        os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(path, _ACCESS_LIST))
+    _set_mode(descriptor, mode | _PRIVATE)
+    return mode
+
+
+def _set_mode(descriptor: int, mode: int) -> None:
+    # A draft that another member of the group left behind already has its mode, and only they could change it.
+    if stat.S_IMODE(os.fstat(descriptor).st_mode) != mode:
         os.fchmod(descriptor, mode)
 
 

@@ -8,7 +8,7 @@ from nbspam.model.verdict import log_sum_exp
 
 # With this many known tokens, a message's score is half of what their weights say.
 _HALF_EVIDENCE = 3
-_TAUGHT_LOG_ODDS = math.log(999)
+_TAUGHT_LOG_ODDS = math.log(1_000)
 
 
 class Sums(NamedTuple):

@@ -40,7 +40,7 @@ class Settings(NamedTuple):
                 option = name.replace("_", "-")
                 raise UsageError(f"--{option} does not apply to the {self.method} method. Add --method {methods[0]}.")
         if not 1e-100 <= self.alpha <= 1e100:
-            raise UsageError("--alpha must be a number above 0, such as 1 or 1e-9.")
+            raise UsageError("--alpha must be above 0, from 1e-100 to 1e100.")
         if self.max_tokens < 1:
             raise UsageError("--max-tokens must be 1 or more.")
         if self.smoothing == "katz" and (self.unseen != "ignore" or self.alpha != 1):
@@ -55,6 +55,11 @@ class Settings(NamedTuple):
     def families(self) -> int:
         return len(tokens.FAMILIES) if self.method == "weighted" else 1
 
+    @property
+    def scores_words_once(self) -> bool:
+        """Whether repeats are dropped in classifying although training counts them."""
+        return self.method == "mixed"
+
     def tokenize(self, message: Message, segmenter: Segmenter) -> tokens.Tokens:
         """The tokens as training counts them."""
         if self.method == "weighted":
@@ -64,4 +69,4 @@ class Settings(NamedTuple):
 
     def tokenize_to_score(self, message: Message, segmenter: Segmenter) -> tokens.Tokens:
         families = self.tokenize(message, segmenter)
-        return [set(families[0])] if self.method == "mixed" else families
+        return [set(families[0])] if self.scores_words_once else families

@@ -1,23 +1,14 @@
 """rich, set up so that text from mail is only ever text."""
 
+import io
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from nbspam.report.plain import printable
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
 # In a pipe nothing is wrapped, so that a path or a token can be searched for.
 _PIPE_WIDTH = 10_000
-
-
-def _console() -> "Console":
-    from rich.console import Console
-
-    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
 
 def say(text: str = "") -> None:
@@ -27,6 +18,7 @@ def say(text: str = "") -> None:
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
     """Print a table whose first `left` columns are text and whose others are numbers."""
     from rich import box
+    from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
@@ -35,10 +27,12 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left
         grid.add_column(Text(printable(name)), justify="left" if index < left else "right", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    console = _console()
-    console.print()
+    # Left to write by itself, rich exits with 1 on a closed pipe, and 1 is a verdict.
+    drawn, terminal = io.StringIO(), sys.stdout.isatty()
+    console = Console(file=drawn, force_terminal=terminal, width=None if terminal else _PIPE_WIDTH)
     console.print(Text(printable(title), "bold"))
     console.print(grid)
+    print("\n" + drawn.getvalue(), end="")
 
 
 @contextmanager

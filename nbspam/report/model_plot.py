@@ -8,7 +8,6 @@ from nbspam.api.inspecting import Summary
 from nbspam.errors import UsageError
 from nbspam.gaussian.columns import Numeric
 from nbspam.gaussian.model import GaussianModel
-from nbspam.gaussian.table import read_like
 from nbspam.model.classes import find_class
 from nbspam.model.explanation import Explanation
 from nbspam.report.canvas import picture
@@ -61,7 +60,7 @@ def plot_regions(model: GaussianModel, data: str | None, path: str) -> None:
     columns = [column for column in model.columns if isinstance(column, Numeric)]
     if len(columns) != 2 or len(model.columns) != 2:
         raise UsageError("decision regions can be drawn only for a model with exactly two columns, both of numbers.")
-    table = read_like(model.layout, load_table(data), data) if data else None
+    table = model.read(load_table(data), data) if data else None
     points = table.columns if table else [np.zeros(0)] * 2
     x, y = np.meshgrid(*(_span(column, values) for column, values in zip(columns, points, strict=True)))
     winners = model.scores([x.ravel(), y.ravel()]).argmax(axis=1).reshape(x.shape)

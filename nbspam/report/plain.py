@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from nbspam.errors import NbspamError
+from nbspam.errors import describe
 
 if TYPE_CHECKING:
     from nbspam.model.verdict import Verdict
@@ -57,6 +57,6 @@ def _plain(value: Any) -> object:
 
 def complain(error: BaseException | str) -> None:
     """One line on standard error, if that can be written."""
-    cause = str(error) if isinstance(error, NbspamError | str) else f"internal error: {error!r}"
+    cause = error if isinstance(error, str) else describe(error)
     with suppress(OSError):
         os.write(2, f"nbspam: {printable(cause)}\n".encode())

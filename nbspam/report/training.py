@@ -15,7 +15,7 @@ def show_trained(trained: Trained) -> None:
     say(f"Trained the {trained.method} method on {sum(trained.messages.values()):,} {unit}: {sizes}.")
     show_skipped(trained.skipped)
     if trained.corrections:
-        say(f"Carried over {trained.corrections:,} corrections.")
+        say(f"Corrections carried over: {trained.corrections:,}.")
     if trained.method == "weighted":
         show_if_little_is_known(trained.messages)
     say(f"Wrote {trained.path}" + (f" with {trained.tokens:,} tokens." if trained.tokens else "."))

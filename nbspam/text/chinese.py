@@ -1,5 +1,6 @@
 """Chinese words as jieba cuts them with its HMM off, and traditional characters as simplified ones."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -85,7 +86,9 @@ def _fits_gb2312(text: str) -> bool:
 
 @cache
 def _converter() -> Callable[[str], str]:
-    from opencc import OpenCC
+    import opencc
 
-    convert: Callable[[str], str] = OpenCC("t2s").convert
+    # Given only the name, OpenCC would prefer a t2s.json in the working directory.
+    settings = os.path.join(os.path.dirname(opencc.__file__), "clib", "share", "opencc", "t2s.json")
+    convert: Callable[[str], str] = opencc.OpenCC(settings).convert
     return convert

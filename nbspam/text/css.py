@@ -12,6 +12,18 @@ STYLING_ATTRIBUTES = frozenset({"background", "bgcolor", "class", "color", "hidd
 _DECLARATION = re.compile(r"(?<![\w-])([a-z-]++)\s*+:\s*+([^;!]*+)")
 _LENGTH = re.compile(r"(-?\d*+\.?\d*+)([a-z%]*+)")
 _COLOURS = {"white": "ffffff", "black": "000000", "rgb(255,255,255)": "ffffff", "rgb(0,0,0)": "000000"}
+_SIMPLE_SELECTOR = re.compile(r"#[\w-]++|[\w-]*+(?:\.[\w-]++)?")
+_SELECTOR_PART = re.compile(r"[.#]?[\w-]+")
+_REVEALING = {
+    "display": "block",
+    "visibility": "visible",
+    "opacity": "1",
+    "overflow": "visible",
+    "color": "some colour",
+    **dict.fromkeys(("font", "font-size"), "medium"),
+    **dict.fromkeys(("background", "background-color", "background-image"), "some background"),
+}
+_LONGEST_SHEET = 200_000
 _FAR_OFF_SCREEN = -999
 _LONGEST_STYLE = 2_000
 
@@ -31,29 +43,46 @@ class Look(NamedTuple):
 
 
 class StyleSheet:
-    """The rules of <style> elements whose selector is one class or id."""
+    """The rules of <style> elements, by selector.
+
+    A rule is followed only if it is for one tag, class or id on every screen. Any other rule may make an element
+    visible, so it is taken to do that wherever the last part of its selector fits.
+    """
 
     def __init__(self) -> None:
-        self.rules: dict[str, dict[str, str]] = {}
+        self._rules: dict[str, dict[str, str]] = {}
+        self._doubts: dict[str, dict[str, str]] = {}
+        self._room = _LONGEST_SHEET
 
-    def add(self, css: str) -> None:
-        depth = 0
-        selectors = ""
-        # Rules inside @media lie at depth 2: they hold on some screens only.
-        for text, brace in re.findall(r"([^{}]*+)([{}]|$)", re.sub(r"(?s)/\*.*?(?:\*/|$)|<!--", "", css[:200_000])):
-            if brace == "}" and depth == 1:
-                style = _declarations(text[:_LONGEST_STYLE])
-                for selector in selectors.lower().split(",", 100):
-                    self.rules.setdefault(selector.strip(), {}).update(style)
-            depth = depth + 1 if brace == "{" else max(depth - 1, 0)
-            selectors = text if brace == "{" and depth == 1 else ""
+    def add(self, css: str, media: str = "") -> None:
+        css, self._room = css[: self._room], max(self._room - len(css), 0)
+        open_blocks: list[str] = []
+        for text, brace in re.findall(r"([^{}]*+)([{}]|$)", re.sub(r"(?s)/\*.*?(?:\*/|$)|<!--", "", css)):
+            if brace == "{":
+                open_blocks.append(text[-_LONGEST_STYLE:].lower())
+            elif open_blocks:
+                selectors, style = open_blocks.pop().split(","), _declarations(text[:_LONGEST_STYLE])
+                for selector in map(str.strip, selectors):
+                    self._add_rule(selector, style, always=not open_blocks and media in ("", "all", "screen"))
+
+    def _add_rule(self, selector: str, style: dict[str, str], always: bool) -> None:
+        if always and _SIMPLE_SELECTOR.fullmatch(selector):
+            self._rules.setdefault(selector, {}).update(style)
+        elif revealing := {name: _REVEALING[name] for name in style if name in _REVEALING}:
+            last = _SELECTOR_PART.search(re.split(r"[\s>+~]", selector)[-1].partition("[")[0].partition(":")[0])
+            self._doubts.setdefault(last[0] if last else "*", {}).update(revealing)
+
+    def styles_tag(self, tag: str) -> bool:
+        return tag in self._rules or tag in self._doubts or "*" in self._doubts
 
     def style_of(self, tag: str, attributes: Mapping[str, str]) -> dict[str, str]:
         style: dict[str, str] = {}
-        if self.rules:
+        if self._rules or self._doubts:
             names = ["." + name for name in attributes.get("class", "").lower().split(None, 20)]
-            for selector in (tag, *names, *(tag + name for name in names), "#" + attributes.get("id", "").lower()):
-                style |= self.rules.get(selector, {})
+            selectors = ("*", tag, *names, *(tag + name for name in names), "#" + attributes.get("id", "").lower())
+            for rules in (self._rules, self._doubts):
+                for selector in filter(rules.__contains__, selectors):
+                    style |= rules[selector]
         return style | _declarations(attributes["style"][:_LONGEST_STYLE]) if "style" in attributes else style
 
 

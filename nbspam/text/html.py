@@ -32,16 +32,18 @@ class Page:
         self._links: set[str] = set()
         self._sheet = StyleSheet()
         self._css: list[str] = []
+        self._media = ""
         self.open: list[tuple[Look, list[str]]] = [(Look(), self.shown)]
         """For each open element, how it looks and where its text goes."""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         look, text = self.open[-1]
-        if tag in STYLED_TAGS or tag in self._sheet.rules or not STYLING_ATTRIBUTES.isdisjoint(attributes):
+        if tag in STYLED_TAGS or self._sheet.styles_tag(tag) or not STYLING_ATTRIBUTES.isdisjoint(attributes):
             look = look_of(tag, attributes, look, self._sheet)
             text = self.shown if look.visible else self.hidden
         if tag in _CODE:
             text = self._css if tag == "style" else []
+            self._media = attributes.get("media", "").strip().lower()
         if text is not self.hidden:
             self._tags.add(tag)
             if tag in _LINKS:
@@ -56,7 +58,7 @@ class Page:
             if tag in _BLOCKS:
                 text.append("\n")
             elif tag == "style":
-                self._sheet.add("".join(text))
+                self._sheet.add("".join(text), self._media)
                 text.clear()
 
     def data(self, text: str) -> None:

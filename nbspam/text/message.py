@@ -1,11 +1,12 @@
 """A message as the tokenizer is given it."""
 
+import re
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from nbspam import charsets, limits
-from nbspam.errors import LimitError, NbspamError
+from nbspam.errors import LimitError, NbspamError, describe
 from nbspam.sources.item import Item, Skipped
 from nbspam.text import headers, stamps
 from nbspam.text.learned import learned_fields
@@ -48,7 +49,7 @@ def read_item(item: Item | Skipped) -> Message | Skipped:
     except LimitError as error:
         return Skipped(item.source, "past a limit", LimitError(f"{item.source}: {error}"))
     except Exception as error:
-        return Skipped(item.source, "unreadable", NbspamError(f"{item.source}: internal error: {error!r}"))
+        return Skipped(item.source, "unreadable", NbspamError(f"{item.source}: {describe(error)}"))
 
 
 def read_any(message: bytes | str) -> Message:
@@ -62,6 +63,9 @@ def read_with_unshown(raw: bytes) -> tuple[Message, list[str]]:
         raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB.")
     # What has been through `filter` is still the same message, also where it had no header before.
     raw = stamps.without_fields(raw, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS))
+    # And so is what has been through an mbox, whether or not its quoting was undone.
+    if b">From " in raw:
+        raw = re.sub(rb"(?m)^>++From ", b"From ", raw)
     fields, body = _split_mail(raw)
     if not fields:
         text = charsets.decode(raw[: limits.TEXT_BYTES])

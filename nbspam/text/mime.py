@@ -9,7 +9,8 @@ from nbspam.errors import LimitError
 from nbspam.text import headers
 from nbspam.text.headers import Fields, Span
 
-_MEDIA_TYPE = re.compile(r"\s*\"?([\w.+-]+)/([\w.+-]+)")
+_MEDIA_TYPE = re.compile(r"\s*\"?([\w.+-]+/[\w.+-]+)")
+_BODY_TYPES = ("text/plain", "text/html", "multipart/")
 # Base64 has none of these, so the line where one appears is a list's footer or a body that was never encoded.
 _PROSE = rb"[\x80-\xff<,:]|[A-Za-z] [A-Za-z]{1,12}[ .\r\n]|[-_]{2}|= [A-Za-z]"
 _SHORTEST_BASE64_BEFORE_PROSE = 16
@@ -35,11 +36,10 @@ class Walk:
             raise LimitError(f"MIME parts are nested more than {limits.MIME_DEPTH} deep.")
         field = dict(reversed(fields))
         content_type = field.get("content-type", "")
-        found = _MEDIA_TYPE.match(content_type)
-        kind, subtype = (found.group(0).strip('" \t\r\n').lower() if found else default_type).split("/")
+        kind, subtype = (_media_type(field) or default_type).split("/")
         parameters = headers.parameters(content_type)
-        encoding = field.get("content-transfer-encoding", "").strip('"; \t\r\n').lower()
-        if found:
+        encoding = field.get("content-transfer-encoding", "").partition("(")[0].strip('"; \t\r\n').lower()
+        if "content-type" in field:
             self.markup.add(f"type:{kind}/{subtype}")
         if name := headers.parameters(field.get("content-disposition", "")).get("filename") or parameters.get("name"):
             self.attachments.append(headers.decode(name, self.charset))
@@ -80,17 +80,19 @@ class Walk:
 
     def _multipart(self, parts: list[Span], subtype: str, depth: int) -> str:
         default_type = "message/rfc822" if subtype == "digest" else "text/plain"
-        texts = []
+        texts, bodies = [], []
         for part in parts:
             fields, body = self._header_and_body(part)
             if fields and not any(name.startswith("content-") for name, _ in fields):
                 fields, body = [], part
             texts.append(self.shown(fields, body, depth, default_type))
+            bodies.append((_media_type(dict(fields)) or default_type).startswith(_BODY_TYPES))
         if subtype != "alternative":
             return "\n".join(texts)
-        *passed_over, preferred = [text for text in texts if text.strip()] or [""]
-        self.unshown += passed_over
-        return preferred
+        # A reader shows the last alternative that it can, which an invitation's calendar part is not.
+        preferred = max(range(len(texts)), key=lambda n: (bool(texts[n].strip()), bodies[n], n))
+        self.unshown += texts[:preferred] + texts[preferred + 1 :]
+        return texts[preferred]
 
     def _forwarded(self, message: Span, depth: int) -> str:
         fields, body = self._header_and_body(message)
@@ -125,6 +127,11 @@ class Walk:
         if parameters.get("delsp", "").lower() == "yes":
             return text.replace(" \r\n", "").replace(" \n", "")
         return text
+
+
+def _media_type(field: dict[str, str]) -> str:
+    found = _MEDIA_TYPE.match(field.get("content-type", ""))
+    return found[1].lower() if found else ""
 
 
 def _base64_or_prose(body: bytes) -> bytes:

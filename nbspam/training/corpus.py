@@ -108,6 +108,8 @@ def tokenize_corpus(
 
 def check_classes(classes: list[str], settings: Settings, skipped: Iterable[Skipped] = ()) -> None:
     if len(classes) < 2:
+        if settings.method == "gaussian":
+            raise DataError(f"the table has one class, {listed(classes)}. Name the labels with --label-column.")
         raise DataError(
             f"the corpus has one class, {listed(classes)}. "
             "Put each class in a folder of its own, such as corpus/ham/ and corpus/spam/." + _first_fault(skipped)

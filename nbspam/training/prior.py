@@ -26,16 +26,20 @@ def log_prior(settings: Settings, classes: Sequence[str], messages: Array) -> Ar
     return logs
 
 
+def check_prior(settings: Settings, classes: Sequence[str]) -> None:
+    log_prior(settings, classes, np.ones(len(classes)))
+
+
 def _given(settings: Settings, classes: Sequence[str]) -> Array:
     try:
         pairs = [(label, float(share)) for label, share in (part.rsplit("=", 1) for part in settings.prior.split(","))]
     except ValueError:
         raise UsageError("--prior must be empirical, uniform, or shares such as spam=0.2,ham=0.8.") from None
-    if not all(share > 0 for _, share in pairs) or not math.isclose(sum(s for _, s in pairs), 1, abs_tol=_SLACK):
-        raise UsageError("the shares in --prior must be above 0 and add up to 1.")
     shares = {resolve(classes, settings.spam_label, label): share for label, share in pairs}
     if missing := [name for index, name in enumerate(classes) if index not in shares]:
         raise UsageError(
             f"--prior {settings.prior} gives no share to {listed(missing)}. Train with one for each class."
         )
+    if not all(share > 0 for _, share in pairs) or not math.isclose(sum(s for _, s in pairs), 1, abs_tol=_SLACK):
+        raise UsageError("the shares in --prior must be above 0 and add up to 1.")
     return np.array([shares[index] for index in range(len(classes))])

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nbspam.model.classes import spam_class
 from nbspam.model.keys import find_keys
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
@@ -36,11 +37,13 @@ def settled(taught: int) -> int:
 
 def restart_point(settings: Settings, before: int, after: int, unchanged: int) -> int:
     """The first taught message to count again, when a list keeps its first `unchanged` messages."""
-    if settings.method != "weighted":
-        return after
-    if settled(before) == settled(after) <= unchanged:
-        return unchanged
-    return max(0, after - max(_WINDOW, _WINDOW_PER_CHANGE * abs(after - before)))
+    return unchanged if settled(before) == settled(after) <= unchanged else _window_start(settings, before, after)
+
+
+def _window_start(settings: Settings, before: int, after: int) -> int:
+    """The textbook methods weigh nothing, so they never count a message again."""
+    window = max(_WINDOW, _WINDOW_PER_CHANGE * abs(after - before)) if settings.method == "weighted" else 0
+    return max(0, after - window)
 
 
 def add_taught(settings: Settings, tally: Tally, batch: Batch, first: int) -> Tally:
@@ -75,7 +78,9 @@ def correct(
     tally = add_taught(state.settings, tally, batch.take(np.arange(len(taught) - first)), first)
     whole.counts[:, rows] = tally.counts
 
-    state = state._replace(classes=classes, vocabulary=vocabulary, corrections=corrections)
+    state = state._replace(
+        settings=_keeping_spam_class(state, classes), classes=classes, vocabulary=vocabulary, corrections=corrections
+    )
     newest = rows[batch.matrix.take(np.flatnonzero(np.isin(batch.digests, digests))).rows]
     return state._replace(tally=tally._replace(counts=whole.counts)).bounded(newest)
 
@@ -87,14 +92,24 @@ def _classes_after(state: State, taught: Sequence[Correction], changed: Array) -
     return sorted({state.classes[number] for number in staying} | {str(correction.label) for correction in taught})
 
 
+def _keeping_spam_class(state: State, classes: list[str]) -> Settings:
+    """1 is spam only beside 0 alone, so it has to be named once a third class joins them."""
+    spam = spam_class(state.classes, state.settings.spam_label)
+    if spam is not None and state.classes[spam] in classes and spam_class(classes, state.settings.spam_label) is None:
+        return state.settings._replace(spam_label=state.classes[spam])
+    return state.settings
+
+
 def _first_to_count(state: State, taught: Sequence[Correction], changed: Array, classes: list[str]) -> int:
     """The position in `taught` from which messages are counted anew. Changed messages are always last in it."""
-    was_changed = np.isin(np.array([correction.digest for correction in state.taught()], np.uint64), changed)
-    unchanged = int(np.append(was_changed, True).argmax())
+    old, digests = state.taught(), set(changed.tolist())
+    surviving = sum(correction.digest not in digests for correction in old)
+    unchanged = next((position for position, own in enumerate(old) if own.digest in digests), len(old))
     # Every taught message was weighed against the trained ones, and among the same classes.
-    if classes != state.classes or np.isin(state.tally.ledger.digests, changed).sum() > was_changed.sum():
-        unchanged = -1
-    return min(restart_point(state.settings, len(was_changed), len(taught), unchanged), int((~was_changed).sum()))
+    trained_ones_leave = np.isin(state.tally.ledger.digests, changed).sum() > len(old) - surviving
+    if trained_ones_leave or classes != state.classes:
+        return min(_window_start(state.settings, len(old), len(taught)), surviving)
+    return min(restart_point(state.settings, len(old), len(taught), unchanged), surviving)
 
 
 def _batch(

@@ -211,3 +211,37 @@ def test_a_full_disk_leaves_the_old_model(cli, model, samples, command):
     assert "cannot write" in done.err
     assert model.read_bytes() == before
     assert [path.name for path in model.parent.iterdir()] == ["model.npz"]
+
+
+def test_a_new_class_that_the_prior_lacks_is_refused_before_writing(table, tmp_path):
+    rows = table([("spam", "cheap pills"), ("ham", "lunch today")])
+    nbspam.train(rows, model=(path := tmp_path / "m.json"), method="multinomial", prior="spam=0.2,ham=0.8")
+    with pytest.raises(UsageError, match='no share to "news"'):
+        nbspam.learn("news", "weekly digest", model=path, new_class=True)
+    assert nbspam.load(path).classes == ["ham", "spam"]
+
+
+def test_1_stays_spam_when_a_third_class_joins(table, tmp_path):
+    nbspam.train(rows := table([("1", "cheap pills"), ("0", "lunch today")]), model=(path := tmp_path / "m.npz"))
+    nbspam.learn("news", "weekly digest", model=path, new_class=True)
+    assert nbspam.load(path).classify("cheap pills").is_spam
+    nbspam.train(rows, model=path)
+    assert nbspam.load(path).classify("cheap pills").is_spam
+
+
+def test_emptying_a_class_does_not_block_training_on_the_same_corpus(table, tmp_path):
+    rows = table([("spam", "cheap pills"), ("ham", "lunch today"), ("news", "weekly digest")])
+    nbspam.train(rows, model=(path := tmp_path / "m.npz"))
+    nbspam.learn("ham", "weekly digest", model=path)
+    assert nbspam.train(rows, model=path).messages == {"ham": 2, "spam": 1}
+
+
+def test_a_taught_message_passes_the_highest_confidence_that_eval_offers(model):
+    nbspam.learn("spam", "hi", model=model)
+    assert nbspam.load(model).classify("hi", 0.999).label == "spam"
+
+
+def test_a_mailbox_on_standard_input_is_not_taught_as_one_message(cli, model):
+    mbox = "".join(f"From a@example.com Mon Jan  4 09:00:00 2027\nSubject: {n}\n\nlunch\n\n" for n in range(2))
+    assert "--mbox" in cli("learn", "ham", "-m", model, stdin=mbox, code=64).err
+    assert cli("learn", "ham", "--mbox", "-m", model, stdin=mbox).out.count("learned") == 2

@@ -75,7 +75,7 @@ def test_an_error_is_one_line_and_never_a_verdict(cli, model, arguments, code, c
 def test_a_bug_is_one_line_and_never_a_verdict(monkeypatch, capfd):
     monkeypatch.setattr(classify, "load", lambda _: 1 / 0)
     assert run(["classify", "-q"]) == 70
-    assert capfd.readouterr().err == "nbspam: internal error: ZeroDivisionError('division by zero')\n"
+    assert capfd.readouterr().err == "nbspam: internal error: ZeroDivisionError: division by zero\n"
 
 
 def test_quiet_needs_a_spam_class(cli, table, tmp_path):
@@ -192,3 +192,10 @@ def test_the_shell_completes_commands_and_options(cli):
 def test_a_table_of_numbers_is_no_fault_in_a_folder_but_is_when_named(cli, sample_model, samples):
     assert cli("classify", "-m", sample_model, samples).out.count("\n") == 100
     assert "--method gaussian" in cli("classify", "-m", sample_model, samples / "fruit.csv", code=65).err
+
+
+def test_a_closed_pipe_is_not_a_verdict(executable, sample_model):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([executable, "inspect", "-m", sample_model], stdout=writer, stderr=subprocess.PIPE, env={})
+    assert (done.returncode, done.stderr) == (74, b"")

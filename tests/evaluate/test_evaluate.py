@@ -127,3 +127,8 @@ def test_logistic_regression_matches_scikit_learn(classes):
     )
     assert abs(np.mean(ours == labels[1_000:]) - np.mean(theirs == labels[1_000:])) <= 0.005
     assert np.mean(ours == theirs) > 0.98
+
+
+def test_cross_validation_keeps_to_the_models_bound(run, samples, tmp_path):
+    nbspam.train(samples, model=tmp_path / "m.npz", max_tokens=5)
+    assert measure(run(samples, tmp_path / "m.npz").outcome).log_loss > 2 * measure(run(samples).outcome).log_loss

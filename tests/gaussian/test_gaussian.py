@@ -90,6 +90,8 @@ def test_a_constant_column_is_harmless(trained):
     [
         (CLEAN.replace("33", "many"), r'row 6, column 2 \("y"\): "many"'),
         (CLEAN.partition("\n")[2].replace("1.5", "few"), r'row 1, column 1: "few"'),
+        (CLEAN + "31.5,127,Total\n", "row 8 is a row of totals"),
+        ("label,x,windy\n" + "a,1,yes\nb,2,no\n" * 3, "--label-column"),
         (CLEAN + "4,a\n", "row 8 has 2 cells"),
         ("1,234;a\n2,345;a\n7,500;b\n8,125;b\n", "decimals or thousands"),
         (csv(line.split(",")[::-1] for line in CLEAN.splitlines()), "--label-column"),
@@ -100,7 +102,10 @@ def test_a_table_that_cannot_be_read_for_sure_names_the_cause(trained, text, cau
         trained(text)
 
 
-@pytest.mark.parametrize(("row", "cause"), [("5", "has 1 cells"), ("5,6,a,7", "has 4 cells"), ("5,many", "column 2")])
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("5", "has 1 cells"), ("5,6,a,7", "has 4 cells"), ("5,many", "column 2"), ("1,5,20", "has 3 cells")],
+)
 def test_a_row_that_does_not_fit_is_refused(trained, row, cause):
     with pytest.raises(DataError, match=cause):
         trained(CLEAN).classify(row)
@@ -123,3 +128,14 @@ def test_the_commands_work_on_a_table(cli, samples, tmp_path):
     assert "variance" in cli("inspect", *model).out
     assert "weight=110.0" in cli("inspect", "-", *model, stdin="110,6").out
     assert cli("filter", *model, stdin="110,6").out.startswith("X-Nbspam: unsure; error=")
+
+
+def test_a_title_is_no_row_but_a_row_with_gaps_is(trained):
+    model = trained("sky,wind,label\n" + "sunny,1,play\nrainy,9,rest\nsunny,2,play\nrainy,8,rest\n")
+    for first, rows in (("Weather report,", 2), ("sep=,", 2), ("sunny,", 3)):
+        assert len(model.read(f"{first}\nrainy,1\nrainy,7\n", "").sources) == rows
+
+
+def test_equal_rows_are_separate_observations_in_cross_validation(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("colour,label\n" + "red,apple\nyellow,banana\n" * 50)
+    assert json.loads(cli("eval", "--json", "--method", "gaussian", tmp_path / "t.csv").out)["accuracy"] == 1

@@ -2,6 +2,7 @@ import json
 import os
 import random
 import stat
+import struct
 
 import numpy as np
 import pytest
@@ -47,7 +48,9 @@ def test_export_loses_nothing(samples, tmp_path, spam, method):
 def test_a_json_model_may_be_laid_out_again(table, tmp_path):
     nbspam.train(table(ROWS), model=(path := tmp_path / "m.json"))
     before = nbspam.load(path).classify("cheap")
-    path.write_text(json.dumps(json.loads(path.read_bytes()), indent=2), encoding="utf-8-sig", newline="\r\n")
+    path.write_text(
+        json.dumps(json.loads(path.read_bytes()), indent=2).replace("1.0,", "1,"), encoding="utf-8-sig", newline="\r\n"
+    )
     assert nbspam.load(path).classify("cheap") == before
 
 
@@ -157,3 +160,31 @@ def test_a_model_whose_parts_do_not_fit_is_refused_despite_its_checksum(samples,
         jsonfile.write_document(file, document)
     with pytest.raises(ModelError, match="damaged"):
         nbspam.load(path)
+
+
+def test_replacing_keeps_an_access_list(small, table):
+    # Owner rw, user 1234 rw, group nothing, mask rw, others nothing.
+    entries = [(1, 6, -1), (2, 6, 1234), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
+    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(small, "system.posix_acl_access", access)
+    except (OSError, AttributeError):
+        pytest.skip("this file system has no access lists")
+    nbspam.train(table(ROWS[:2]), model=small)
+    assert os.getxattr(small, "system.posix_acl_access") == access
+
+
+def test_the_backup_replaces_no_other_file(small, table):
+    (backup := small.with_name(small.name + ".bak")).write_text("notes")
+    with pytest.raises(WriteError, match="not an nbspam model"):
+        nbspam.train(table(ROWS[:2]), model=small)
+    assert backup.read_text() == "notes"
+
+
+def test_a_newer_model_is_backed_up(small, table, monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr(header, "FORMAT_VERSION", 99)
+        nbspam.train(table(ROWS), model=small)
+    before = small.read_bytes()
+    nbspam.train(table(ROWS), model=small, fresh=True)
+    assert small.with_name(small.name + ".bak").read_bytes() == before

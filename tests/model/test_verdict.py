@@ -50,6 +50,8 @@ def test_huge_scores_do_not_overflow():
         (["work", "WORK", "junk", "垃圾邮件", "SPAM"], ["spam", "work"], "spam"),
         (["正常", "垃圾短信"], ["垃圾短信", "正常"], "垃圾短信"),
         (["0", "1"], ["0", "1"], "1"),
+        (["0.0", "1.0"], ["0.0", "1.0"], "1.0"),
+        (["ham", "垃圾邮件".encode("gbk").decode(errors="surrogateescape")], ["ham", "垃圾邮件"], "垃圾邮件"),
         (["0", "1", "2"], ["0", "1", "2"], None),
     ],
 )

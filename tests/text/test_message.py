@@ -72,6 +72,9 @@ FORMS = {
     "html with entities": text("ascii", kind="html", body=BODY.encode("ascii", "xmlcharrefreplace").decode()),
     "alternatives": multipart("alternative", PLAIN_PART, HTML_PART),
     "an empty last alternative": multipart("alternative", PLAIN_PART, b"Content-Type: text/html\n\n<img src=x>"),
+    "an invitation": multipart("alternative", PLAIN_PART, HTML_PART, b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR"),
+    "a commented encoding": mail(quopri.encodestring(BODY.encode()), "Content-Transfer-Encoding: Quoted-Printable (x)"),
+    "big-endian utf-16 with no mark": text("utf-16be", "utf-16"),
     "an attachment": multipart("mixed", PLAIN_PART, b"Content-Type: image/png\n\nnot words"),
     "no closing boundary": multipart("mixed", PLAIN_PART, end=b""),
     "no boundary at all": mail(BODY.encode(), "Content-Type: multipart/mixed; boundary=gone"),
@@ -213,3 +216,7 @@ def test_padding_hides_nothing(padding):
 def test_any_damage_still_reads_as_one_line_of_text(raw, at, length, junk):
     message = read(raw[:at] + junk + raw[at + length :])
     assert not set(message.subject + message.body) & set("\0\x1b\r\n")
+
+
+def test_mbox_quoting_does_not_make_another_message():
+    assert read(mail(b"hi\n>From here")) == read(mail(b"hi\nFrom here"))

@@ -105,3 +105,8 @@ def test_each_family_has_its_tokens():
     assert {b"x-mailer", b"x-mailer: bulk"} <= tokens["header"]
     assert tokens["route"] == {b"received", b"received: from", b"received: mx.example"}
     assert tokens["length"] == [b"under 12"]
+
+
+def test_a_file_in_the_working_directory_does_not_change_the_folding(cli, sample_model, tmp_path):
+    (tmp_path / "t2s.json").write_text("{}")
+    assert cli("inspect", "--token", "發票", "-m", sample_model, cwd=tmp_path).out.split()[0] == "发票"
