@@ -65,7 +65,7 @@ def read_with_unshown(raw: bytes) -> tuple[Message, list[str]]:
     raw = stamps.without_fields(raw, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS))
     # And so is what has been through an mbox, whether or not its quoting was undone.
     if b">From " in raw:
-        raw = re.sub(rb"(?m)^>++From ", b"From ", raw)
+        raw = re.sub(rb"(?m)^>++From ", b"From ", raw, count=limits.TEXT_CHARACTERS)
     fields, body = _split_mail(raw)
     if not fields:
         text = charsets.decode(raw[: limits.TEXT_BYTES])
