@@ -105,12 +105,11 @@ def token_facts(model: Model | GaussianModel, name: str) -> TokenFacts:
     (row,) = model.rows_of([token.encode(errors="ignore")], family)
     if row is not None:
         return _facts(from_archive(model.archive), np.array([row]), [name])[0]
-    smoothed = (
-        np.exp(np.add(model.scoring.unseen, model.scoring.dilution(1))).tolist() if model.scoring.unseen else None
-    )
-    return TokenFacts(
-        name, dict.fromkeys(model.classes, 0), dict(zip(model.classes, smoothed, strict=True)) if smoothed else {}
-    )
+    never = dict.fromkeys(model.classes, 0.0)
+    if not model.scoring.unseen:
+        return TokenFacts(name, never, {})
+    smoothed = np.exp(np.add(model.scoring.unseen, model.scoring.dilution(1))).tolist()
+    return TokenFacts(name, never, dict(zip(model.classes, smoothed, strict=True)))
 
 
 def explain_message(model: Model, message: Message) -> Explanation:
@@ -125,9 +124,8 @@ def explain_message(model: Model, message: Message) -> Explanation:
         for family, members in enumerate(families)
         for term in _terms(model, state, family, Counter(members), factors[family], sums)
     ]
-    if (taught := model.taught_class(message)) is not None and (
-        bonus := taught_bonus(model.scoring.scores(sums), taught)
-    ):
+    taught = model.taught_class(message)
+    if taught is not None and (bonus := taught_bonus(model.scoring.scores(sums), taught)):
         only = [float(index == taught) for index in range(len(model.classes))]
         terms.append(Term(TAUGHT, [bonus * share for share in only], only))
     return explain([sure * bias for bias in model.scoring.bias], terms, model.classes, model.spam)

@@ -10,7 +10,7 @@ import click
 from nbspam import charsets
 from nbspam.api.classifying import Judged, Results, classify_chunk, classify_items, classify_rows
 from nbspam.api.loading import load
-from nbspam.cli import options
+from nbspam.cli import inputs, options
 from nbspam.errors import DataError, UsageError
 from nbspam.model.classes import UNSURE, listed
 from nbspam.model.classifier import Model
@@ -56,25 +56,25 @@ def command(
         raise UsageError(f"-q needs a spam class, and the model has {listed(loaded.classes)}. Train with --spam-label.")
     if not isinstance(loaded, Model):
         results = _rows(loaded, paths, lines, min_confidence)
-    elif lines and options.uses_stdin(paths) and not stat.S_ISREG(os.fstat(options.stdin().fileno()).st_mode):
+    elif lines and inputs.uses_stdin(paths) and not stat.S_ISREG(os.fstat(inputs.stdin().fileno()).st_mode):
         # The other end may be waiting for each answer before it sends the next line.
         results = (
-            classify_chunk(loaded, [item], min_confidence) for item in options.items(paths, lines=True, mbox=mbox)
+            classify_chunk(loaded, [item], min_confidence) for item in inputs.items(paths, lines=True, mbox=mbox)
         )
     else:
-        results = classify_items(loaded, options.items(paths, lines=lines, mbox=mbox), min_confidence, jobs)
-    return _exit_code(results) if quiet else _print(results, as_json, with_source=not options.uses_stdin(paths))
+        results = classify_items(loaded, inputs.items(paths, lines=lines, mbox=mbox), min_confidence, jobs)
+    return _exit_code(results) if quiet else _print(results, as_json, with_source=not inputs.uses_stdin(paths))
 
 
 def _rows(model: "GaussianModel", paths: tuple[str, ...], lines: bool, min_confidence: float) -> Iterable[Results]:
     from nbspam.sources.cells import load_table
 
-    if not options.uses_stdin(paths):
+    if not inputs.uses_stdin(paths):
         return (classify_rows(model, load_table(path), path, min_confidence) for path in paths)
     if lines:
-        rows = (item for item in options.items(paths, lines=True) if isinstance(item, Item))
+        rows = (item for item in inputs.items(paths, lines=True) if isinstance(item, Item))
         return (classify_rows(model, str(row.content), row.source, min_confidence) for row in rows)
-    return [classify_rows(model, charsets.decode(options.stdin().read()), options.STDIN, min_confidence)]
+    return [classify_rows(model, charsets.decode(inputs.stdin().read()), inputs.STDIN, min_confidence)]
 
 
 def _print(results: Iterable[Results], as_json: bool, with_source: bool) -> int:

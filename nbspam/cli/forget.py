@@ -2,7 +2,7 @@ import click
 
 from nbspam.api.learning import apply
 from nbspam.api.loading import model_path
-from nbspam.cli import options
+from nbspam.cli import inputs, options
 from nbspam.report.corrections import show_changes
 
 
@@ -21,4 +21,4 @@ def command(paths: tuple[str, ...], model: str | None, lines: bool, mbox: bool, 
     Example:
       nbspam forget < message.eml
     """
-    return show_changes(*apply(None, options.to_correct(paths, lines=lines, mbox=mbox), model_path(model), jobs=jobs))
+    return show_changes(*apply(None, inputs.to_correct(paths, lines=lines, mbox=mbox), model_path(model), jobs=jobs))

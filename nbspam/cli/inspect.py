@@ -2,7 +2,7 @@ import click
 
 from nbspam.api.inspecting import explain_message, summarise, token_facts
 from nbspam.api.loading import load, model_path
-from nbspam.cli import options
+from nbspam.cli import inputs, options
 from nbspam.errors import UsageError
 from nbspam.model.classifier import Model
 from nbspam.report import inspection, model_plot
@@ -40,7 +40,7 @@ def command(
     """
     _check_combination(message, token, text, plot, data)
     if message is not None and text:
-        parsed, unshown = read_with_unshown(options.one_message(message))
+        parsed, unshown = read_with_unshown(inputs.one_message(message))
         fields = parsed._asdict() | {"unshown": inspection.unshown_text(unshown)}
         return print(json_line(fields)) if as_json else inspection.show_text(parsed, unshown)
 
@@ -49,7 +49,7 @@ def command(
         facts = token_facts(loaded, token)
         return print(json_line(facts)) if as_json else inspection.show_token(facts)
     if message is not None:
-        raw = options.one_message(message)
+        raw = inputs.one_message(message)
         explanation = explain_message(loaded, read(raw)) if isinstance(loaded, Model) else loaded.explain(raw)
         if plot:
             model_plot.plot_explanation(explanation, plot)

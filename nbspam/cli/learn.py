@@ -2,7 +2,7 @@ import click
 
 from nbspam.api.learning import apply
 from nbspam.api.loading import model_path
-from nbspam.cli import options
+from nbspam.cli import inputs, options
 from nbspam.model.settings import TEXT_METHODS
 from nbspam.report.corrections import show_changes
 
@@ -37,7 +37,7 @@ def command(
       nbspam learn spam < message.eml
       nbspam learn ham ~/Maildir
     """
-    items = options.to_correct(paths, lines=lines, mbox=mbox, label=label)
+    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label)
     return show_changes(
         *apply(label, items, model_path(model), new_class=new_class, method=method, max_tokens=max_tokens, jobs=jobs)
     )

@@ -1,21 +1,14 @@
-"""Options and input that several commands share."""
+"""Options that several commands share."""
 
-import io
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import Any, BinaryIO, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
-from nbspam import limits
-from nbspam.errors import MissingError, UsageError
 from nbspam.model.settings import METHODS, SMOOTHINGS, UNSEEN, Settings
-from nbspam.sources.item import Item, Skipped
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-STDIN = "-"
 PATH = click.Path(readable=False)
 
 model = click.option(
@@ -90,70 +83,3 @@ def _stacked(command: Command, *decorators: Callable[[Command], Command]) -> Com
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-def stdin() -> BinaryIO:
-    if sys.stdin is None:
-        raise MissingError("standard input is closed.")
-    return sys.stdin.buffer
-
-
-def read_stdin() -> bytes:
-    """One message, or enough of it to show that it is past the limit."""
-    blocks, room = [], limits.MESSAGE_BYTES + 1
-    while room and (block := stdin().read(min(room, 2**20))):
-        blocks.append(block)
-        room -= len(block)
-    return b"".join(blocks)
-
-
-def uses_stdin(paths: Sequence[str]) -> bool:
-    return not paths or list(paths) == [STDIN]
-
-
-def items(
-    paths: Sequence[str], *, lines: bool = False, mbox: bool = False, label: str = ""
-) -> Iterable[Item | Skipped]:
-    """The messages under the paths or, with none, on standard input."""
-    if lines and mbox:
-        raise UsageError("--lines and --mbox cannot be combined.")
-    if not uses_stdin(paths):
-        from nbspam.sources.paths import read_paths
-
-        return read_paths(paths, lines=lines, label=label)
-    if lines:
-        from nbspam.sources.lines import read_lines
-
-        return read_lines(stdin(), STDIN)
-    if mbox:
-        from nbspam.sources.mbox import read_mbox
-
-        return read_mbox(stdin(), STDIN)
-    return [Item(STDIN, read_stdin())]
-
-
-def to_correct(paths: Sequence[str], *, lines: bool, mbox: bool, label: str = "") -> Iterable[Item | Skipped]:
-    """Like `items`, but a whole mailbox on standard input must not be taught as one message."""
-    found = items(paths, lines=lines, mbox=mbox, label=label)
-    if uses_stdin(paths) and not (lines or mbox):
-        from nbspam.sources.mbox import read_mbox
-
-        (item,) = found
-        raw = item.content if isinstance(item, Item) else b""
-        if (
-            isinstance(raw, bytes)
-            and raw.startswith(b"From ")
-            and list(islice(read_mbox(io.BytesIO(raw), STDIN), 1, 2))
-        ):
-            raise UsageError("standard input holds several messages. Add --mbox.")
-    return found
-
-
-def one_message(path: str) -> bytes:
-    found = list(islice(items([path]), 2))
-    if len(found) > 1:
-        raise UsageError(f"{path} holds several messages. Give one, or send it to standard input.")
-    if found and isinstance(found[0], Skipped) and found[0].error:
-        raise found[0].error
-    content = found[0].content if found and isinstance(found[0], Item) else b""
-    return content.encode() if isinstance(content, str) else content

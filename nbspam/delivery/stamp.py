@@ -41,9 +41,8 @@ class Stamp(NamedTuple):
 
     @staticmethod
     def failed(error: BaseException) -> "Stamp":
-        return Stamp(
-            "unsure", "error=" + next((code for kind, code in _FAULTS.items() if isinstance(error, kind)), "internal")
-        )
+        fault = next((code for kind, code in _FAULTS.items() if isinstance(error, kind)), "internal")
+        return Stamp("unsure", f"error={fault}")
 
     def fields(self, spamassassin: bool) -> list[str]:
         fields = [f"{stamps.OWN_FIELD}: {_header_word(self.label)}; {self.details}"]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nbspam.errors import UsageError
-from nbspam.gaussian.table import Layout, Table, read_labelled, read_like
+from nbspam.gaussian.layout import Layout
+from nbspam.gaussian.table import Table, read_labelled, read_like
 from nbspam.model.classes import name_classes
 from nbspam.model.matrix import Array
 from nbspam.sources.cells import load_table

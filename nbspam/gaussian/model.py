@@ -8,8 +8,9 @@ import numpy as np
 from nbspam import charsets
 from nbspam.errors import DataError
 from nbspam.gaussian.columns import VARIANCE_FLOOR, Categorical, Numeric
+from nbspam.gaussian.layout import Layout
 from nbspam.gaussian.numbers import clean
-from nbspam.gaussian.table import Layout, Table, read_like
+from nbspam.gaussian.table import Table, read_like
 from nbspam.model.archive import damaged
 from nbspam.model.classes import spam_class
 from nbspam.model.explanation import Explanation, Term, explain

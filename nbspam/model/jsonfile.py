@@ -47,6 +47,5 @@ def _lines(value: Any) -> Iterator[str]:
 
 def checksum(document: dict[str, Any]) -> str:
     """Of the values, not of the bytes, so that other line ends or indentation, or 1 for 1.0, do no harm."""
-    return xxh3_64_hexdigest(
-        re.sub(r"\.0(?=[,\]}])", "", json.dumps(document)).replace("-0,", "0,").replace("-0]", "0]").encode()
-    )
+    text = re.sub(r"\.0(?=[,\]}])", "", json.dumps(document))
+    return xxh3_64_hexdigest(text.replace("-0,", "0,").replace("-0]", "0]").encode())

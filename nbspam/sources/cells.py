@@ -1,11 +1,8 @@
 """The cells of a CSV or TSV as people save it."""
 
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from itertools import dropwhile, islice
-from typing import BinaryIO
 
 from nbspam import charsets
 from nbspam.errors import DataError, LimitError
@@ -25,22 +22,17 @@ _CSV_QUOTED = re.compile(r'(?<=[,;])"[^"]*(?:""[^"]*)*"(?=[,;\n])|^"[^"\n]*"(?=[
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?")
 
 
-def read_cells(path: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the line number and stripped cells of each row, from the header on if there is one."""
-    return _stripped(load_table(path))
-
-
-def parse_cells(data: bytes, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Do as `read_cells` does, for bytes that are already read."""
-    return _stripped(_load(io.BytesIO(data), name))
-
-
 def load_table(path: str) -> str:
     try:
         with open(path, "rb") as stream:
-            return _load(stream, path)
+            data = join_within(read_blocks(stream, path), TABLE_BYTES)
     except OSError as error:
         raise cannot_read(path, error) from error
+    if data is None:
+        raise LimitError(f"{path} is larger than 1 GB, the limit for a table. Split it into several files.")
+    if data.startswith(_WORKBOOKS):
+        raise DataError(f"{path} is a workbook or an archive. Save the sheet as CSV, or unpack the archive.")
+    return charsets.decode(data)
 
 
 def split_table(text: str) -> tuple[str, list[Row]]:
@@ -73,19 +65,6 @@ def used_width(cells: list[str]) -> int:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
-
-
-def _stripped(text: str) -> Iterator[tuple[int, list[str]]]:
-    return ((row.line, [cell.strip() for cell in row.cells]) for row in split_table(text)[1])
-
-
-def _load(stream: BinaryIO, name: str) -> str:
-    data = join_within(read_blocks(stream, name), TABLE_BYTES)
-    if data is None:
-        raise LimitError(f"{name} is larger than 1 GB, the limit for a table. Split it into several files.")
-    if data.startswith(_WORKBOOKS):
-        raise DataError(f"{name} is a workbook or an archive. Save the sheet as CSV, or unpack the archive.")
-    return charsets.decode(data)
 
 
 def _rows(text: str, separator: str) -> list[Row]:

@@ -39,17 +39,15 @@ def from_document(document: dict[str, Any], name: str) -> State:
     counts = np.array(list(document["tokens"].values()), np.int64).reshape(len(order), len(classes))[order].T
     if (counts < 0).any():
         raise damaged(name, "a count is below 0")
-    empty = Tally.empty(settings, len(classes), 0).ledger
-    tally = Tally(
-        np.ascontiguousarray(counts), _ledger(document["messages"], classes, empty), np.array(document["calibration"])
-    )
-    corrections = [
-        Correction(
-            int(row["digest"], 16), row["class"], row["time"], pack(Message(**row["message"])) if row["class"] else b""
-        )
-        for row in document["corrections"]
-    ]
+    ledger = _ledger(document["messages"], classes, Tally.empty(settings, len(classes), 0).ledger)
+    tally = Tally(np.ascontiguousarray(counts), ledger, np.array(document["calibration"], float))
+    corrections = list(map(_correction, document["corrections"]))
     return State(settings, classes, vocabulary, tally, corrections, "\n".join(document["user_dict"]))
+
+
+def _correction(row: dict[str, Any]) -> Correction:
+    packed = pack(Message(**row["message"])) if row["class"] else b""
+    return Correction(int(row["digest"], 16), row["class"], row["time"], packed)
 
 
 def _vocabulary(names: list[str]) -> tuple[Vocabulary, Any]:

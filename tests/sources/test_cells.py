@@ -1,14 +1,21 @@
 import gzip
+from tempfile import NamedTemporaryFile
 
 import pytest
 
-from nbspam.sources.cells import parse_cells
+from nbspam.sources.cells import load_table, split_table
 
 TABLE = "宽度,高度,水果种类\n1.5,2,苹果\n,3,梨子\n2.5,,\n4,5,苹果\n"
 
 
+def rows(data):
+    with NamedTemporaryFile(buffering=0) as file:
+        file.write(data.encode() if isinstance(data, str) else data)
+        return split_table(load_table(file.name))[1]
+
+
 def cells(data):
-    return [row for _, row in parse_cells(data.encode() if isinstance(data, str) else data, "t")]
+    return [[cell.strip() for cell in row.cells] for row in rows(data)]
 
 
 @pytest.mark.parametrize(
@@ -45,4 +52,4 @@ def test_small_and_sparse_tables_keep_every_cell(text, expected):
 
 
 def test_a_row_has_the_number_of_the_line_where_it_starts():
-    assert [line for line, _ in parse_cells(b'sep=,\na,"b\nc"\n\nd,e\n', "t")] == [2, 5]
+    assert [row.line for row in rows(b'sep=,\na,"b\nc"\n\nd,e\n')] == [2, 5]
