@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from nbspam.sources.item import Item, Skipped
 
 _MOST_MESSAGES = 1_000
-_MOST_BYTES = 250_000
+_MOST_BYTES = 125_000
 
 
 def chunks(items: Iterable[Item | Skipped]) -> Iterator[list[Item | Skipped]]:
