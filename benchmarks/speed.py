@@ -50,7 +50,7 @@ def _median_spam(split: Split, html: bool = False) -> Path:
 
 def _one_process_a_message(chinese: Split, english: Split, both: Path, folder: Path) -> None:
     race_heading("One process a message")
-    tenfold, extra = folder / "tenfold.npz", generated.write_mail_corpus(folder / "extra", 90_000)
+    tenfold, extra = folder / "tenfold.npz", generated.write_mail_corpus(folder / "extra", 105_000)
     nbspam("train", chinese.train, english.train, extra, "--max-tokens", 20_000_000, "-m", tenfold).seconds()
     larger = f", model {tenfold.stat().st_size / both.stat().st_size:.0f}× the size"
     messages = {"Chinese": _median_spam(chinese), "English": _median_spam(english)}
@@ -112,7 +112,7 @@ def _beside_sa_learn(chinese: Split, english: Split, both: Path, folder: Path) -
     learn = [nbspam("learn", "spam", "-m", model, stdin=message)], [Command([*sa_learn, "--spam", message])]
     for task, (ours, theirs), undo in (("learn", learn, forget), ("forget", forget, learn)):
         reset = lambda undo=undo: [command.seconds() for (command,) in undo]  # noqa: E731
-        race(f"`{task}`, one message", ours, "sa-learn", theirs, runs=5, reset=reset)
+        race(f"`{task}`, one message", ours, "sa-learn", theirs, runs=9, reset=reset)
 
 
 def _beside_scikit_learn(corpora: dict[str, Split], folder: Path) -> None:

@@ -10,7 +10,8 @@ _USUAL_SCALE = 0.1
 _PULL_TO_USUAL = 10.0
 _PULL_TOGETHER = 10.0
 _PULL_ON_BIAS = 0.2
-# A few dozen parameters are settled long before this many numbers.
+# A few dozen parameters are settled long before either of these.
+_MOST_MESSAGES = 40_000
 _MOST_NUMBERS = 4_000_000
 _MOST_STEPS = 50
 _CLOSE_ENOUGH = 1e-7
@@ -35,7 +36,8 @@ def fit(ledger: Ledger) -> Array:
     usual = np.append(np.full(families, _USUAL_SCALE), np.zeros(classes))
     if not messages or classes < 2:
         return usual
-    ledger = ledger.take(np.arange(0, messages, 1 + messages * classes * len(usual) // _MOST_NUMBERS))
+    most = min(_MOST_MESSAGES, 1 + _MOST_NUMBERS // (classes * len(usual)))
+    ledger = ledger.take(np.arange(0, messages, 1 + messages // most))
     loss = _Loss(ledger, usual)
     is_scale = np.arange(len(usual)) < families
     point, value = usual, loss.at(usual)

@@ -81,6 +81,8 @@ def _shared_tokens(counts: Array, batch: Batch) -> tuple[Batch, Array]:
     holders = np.zeros((1, counts.shape[1]), np.int64)
     batch._replace(labels=np.zeros_like(batch.labels)).add_to(holders, np.ones_like(batch.labels))
     rows = np.flatnonzero((holders[0] > 1) | ((holders[0] == 1) & counts.any(axis=0)))
+    # With the common tokens side by side, most look-ups hit the processor's cache.
+    rows = rows[np.argsort(-np.minimum(holders[0, rows], 127).astype(np.int8), kind="stable")]
     new_rows = np.full(counts.shape[1], -1, np.int32)
     new_rows[rows] = np.arange(len(rows))
     return batch._replace(matrix=batch.matrix.renumbered(new_rows)), rows
