@@ -21,8 +21,8 @@ _SMOOTHING = 1.0
 def likelihoods(counts: Array, class_weight: Array, messages: float) -> Array:
     """P(token | class): the share of the class's weight that lies in messages with the token, smoothed."""
     smoothing = _SMOOTHING / max(messages, 1)
-    shares: Array = counts / np.maximum(class_weight, 1)
-    return (shares + smoothing) / (1 + 2 * smoothing)
+    shares: Array = (counts / np.maximum(class_weight, 1) + smoothing) / (1 + 2 * smoothing)
+    return shares
 
 
 def token_likelihoods(tally: Tally, counts: Array) -> Array:
