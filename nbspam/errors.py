@@ -1,6 +1,7 @@
 """The faults that a user can act on, each with its sysexits code."""
 
 import os
+from collections.abc import Iterable
 
 
 class NbspamError(Exception):
@@ -56,3 +57,9 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "out of memory."
     return str(error) if isinstance(error, NbspamError) else f"internal error: {type(error).__name__}: {error!s:.200}"
+
+
+def listed(values: Iterable[str], most: int = 10) -> str:
+    """Quote the first few values, for the text of an error."""
+    names = [f'"{value}"' for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -5,10 +5,12 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
+import nbspam
 from nbspam.cli import COMMANDS
 from nbspam.cli.group import group
 
@@ -16,7 +18,13 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 # tests/delivery runs the recipes on these pages with the real mail programs.
 RECIPES = ("mail-systems.md", "server.md")
-LAYERS = ["cli", "report", "delivery", "evaluate", "api", "gaussian", "training", "model", "text", "sources"]
+LAYERS = [
+    *("cli", "report", "sorting", "delivery", "evaluate", "api", "store"),
+    *("gaussian", "training"),
+    *("methods", "model", "text", "sources"),
+]
+ENTRY_POINTS = ("__init__.py", "__main__.py")
+VERBS = {name for name in nbspam.__all__ if getattr(getattr(nbspam, name), "__module__", "").startswith("nbspam.api")}
 ONLY_IN = {"click": "cli", "rich": "report", "matplotlib": "report", "lxml": "text", "opencc": "text", "rjieba": "text"}
 
 
@@ -72,12 +80,57 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down(layer):
-    for path in (ROOT / "nbspam" / layer).glob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_bytes())))
-        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        for package, part, *_ in (f"{module}.".split(".") for module in modules):
-            assert ONLY_IN.get(package, layer) == layer, path
-            assert package != "nbspam" or part not in LAYERS[: LAYERS.index(layer)], path
+def imported_modules(path, package):
+    """Yield the full name of all that a file imports, split at the dots."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}".split(".") for alias in node.names)
+
+
+def layer_faults(root):
+    """Yield a line for each import that points up the list of layers, and each file in a folder that it lacks."""
+    for path in sorted((root / "nbspam").rglob("*.py")):
+        file = path.relative_to(root)
+        # The modules beside the folders, such as errors.py, serve every layer, so they lie below all of them.
+        layer = file.parts[1] if len(file.parts) > 2 else None
+        if layer and layer not in LAYERS:
+            yield f"{file} is in no layer"
+        elif layer or file.name not in ENTRY_POINTS:
+            above = LAYERS[: LAYERS.index(layer)] if layer else LAYERS
+            for names in imported_modules(path, ".".join(file.parent.parts)):
+                # What `nbspam` itself offers, such as `nbspam.train`, comes from the api layer.
+                part = "api" if names[1:] and names[1] in VERBS else "".join(names[1:2])
+                if (names[0] == "nbspam" and part in above) or ONLY_IN.get(names[0], layer) != layer:
+                    yield f"{file} imports {'.'.join(names)}"
+
+
+def test_imports_point_down():
+    assert list(layer_faults(ROOT)) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "faults"),
+    [
+        ("model/a.py", "from nbspam import cli", 1),
+        ("model/a.py", "from nbspam import errors, cli as commands", 1),
+        ("model/a.py", "from nbspam import train", 1),
+        ("model/a.py", "import nbspam.cli", 1),
+        ("model/a.py", "def f():\n    from nbspam.cli.group import group", 1),
+        ("model/a.py", "from .. import cli", 1),
+        ("model/__init__.py", "from ..cli import main", 1),
+        ("sources/tables/a.py", "from nbspam.text import html", 1),
+        ("sources/tables/a.py", "from ...text import html", 1),
+        ("errors.py", "from nbspam.sources import item", 1),
+        ("model/a.py", "import click.testing", 1),
+        ("unlisted/a.py", "", 1),
+        ("model/a.py", "import nbspam.text\nfrom . import cli\nfrom nbspam import errors", 0),
+    ],
+)
+def test_the_guard_of_the_layers_sees_every_form_of_import(tmp_path, file, code, faults):
+    path = tmp_path / "nbspam" / file
+    path.parent.mkdir(parents=True)
+    path.write_text(code)
+    assert len(list(layer_faults(tmp_path))) == faults

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from nbspam.api import formats
 from nbspam.api.loading import Path, load_text_model, model_path
-from nbspam.errors import DataError, UsageError
-from nbspam.model.classes import identity, listed, name_classes, resolve
+from nbspam.errors import DataError, UsageError, listed
+from nbspam.model.classes import identity, name_classes, resolve
 from nbspam.model.classifier import Model
 from nbspam.model.replace import replacing
 from nbspam.model.settings import Settings

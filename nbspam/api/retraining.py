@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from nbspam.api.formats import Knowledge
 from nbspam.api.loading import load_knowledge
 from nbspam.api.saving import holds_model
-from nbspam.errors import DataError, ModelError, WriteError
-from nbspam.model.classes import find_class, identity, listed, spam_class
+from nbspam.errors import DataError, ModelError, WriteError, listed
+from nbspam.model.classes import find_class, identity, spam_class
 from nbspam.model.settings import Settings
 from nbspam.training.corpus import Entry
 from nbspam.training.state import Correction, State

@@ -13,8 +13,7 @@ from nbspam.api.retraining import carried_over
 from nbspam.api.saving import holds_model, save
 from nbspam.api.source import Source
 from nbspam.errors import UsageError
-from nbspam.gaussian.corpus import load_rows
-from nbspam.gaussian.model import GaussianModel
+from nbspam.gaussian.model import GaussianModel, load_rows
 from nbspam.model.replace import replacing
 from nbspam.model.settings import Settings
 from nbspam.sources.item import Skipped

@@ -11,8 +11,8 @@ from nbspam import charsets
 from nbspam.api.classifying import Judged, Results, classify_chunk, classify_items, classify_rows
 from nbspam.api.loading import load
 from nbspam.cli import inputs, options
-from nbspam.errors import DataError, UsageError
-from nbspam.model.classes import UNSURE, listed
+from nbspam.errors import DataError, UsageError, listed
+from nbspam.model.classes import UNSURE
 from nbspam.model.classifier import Model
 from nbspam.report.plain import complain, verdict_json, verdict_line
 from nbspam.sources.item import Item
@@ -67,7 +67,7 @@ def command(
 
 
 def _rows(model: "GaussianModel", paths: tuple[str, ...], lines: bool, min_confidence: float) -> Iterable[Results]:
-    from nbspam.sources.cells import load_table
+    from nbspam.sources.tables.cells import load_table
 
     if not inputs.uses_stdin(paths):
         return (classify_rows(model, load_table(path), path, min_confidence) for path in paths)

@@ -7,16 +7,14 @@ import numpy as np
 
 from nbspam.api.loading import open_model
 from nbspam.api.source import Source
-from nbspam.errors import DataError, UsageError
+from nbspam.errors import DataError, UsageError, listed
 from nbspam.evaluate.compare import every_method
 from nbspam.evaluate.folds import naive_bayes
 from nbspam.evaluate.leaks import header_warnings
 from nbspam.evaluate.metrics import measure
 from nbspam.evaluate.online import has_arrival_order, online_order, run_online
 from nbspam.evaluate.sample import Evaluation, Sample
-from nbspam.gaussian.corpus import load_rows
-from nbspam.gaussian.model import GaussianModel
-from nbspam.model.classes import listed
+from nbspam.gaussian.model import GaussianModel, load_rows
 from nbspam.model.classifier import Model
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
@@ -106,7 +104,7 @@ def _evaluate_rows(
     rows = load_rows(source.tables(), source.label_column, layout)
     if not rows.classes:
         raise DataError("the table has no row with a label.")
-    sample = Sample(rows.classes, rows.labels, rows.table.digests(), rows.table.sources, rows.skipped)
+    sample = Sample(rows.classes, rows.labels, rows.table.digests(), list(rows.table.sources), rows.skipped)
     if model and not (reason := reason or sample.why_not_test(model)):
         if (rows.layout.numeric, rows.layout.feature_names()) != (model.layout.numeric, model.layout.feature_names()):
             raise DataError(f"the model's columns are {listed(model.layout.feature_names())}. Try --folds 5.")

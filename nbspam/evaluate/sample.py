@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbspam.errors import DataError
+from nbspam.errors import DataError, listed
 from nbspam.evaluate.folds import Learner, assign_folds, cross_validate
 from nbspam.evaluate.metrics import Figures, Outcome, measure
 from nbspam.gaussian.model import GaussianModel
-from nbspam.model.classes import listed, resolve, spam_class
+from nbspam.model.classes import resolve, spam_class
 from nbspam.model.classifier import Model
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings

@@ -1,6 +1,6 @@
 """A Gaussian model: fit it, store it, and classify rows with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,17 +8,34 @@ import numpy as np
 from nbspam import charsets
 from nbspam.errors import DataError
 from nbspam.gaussian.columns import VARIANCE_FLOOR, Categorical, Numeric
-from nbspam.gaussian.layout import Layout
-from nbspam.gaussian.numbers import clean
-from nbspam.gaussian.table import Table, read_like
 from nbspam.model.archive import damaged
-from nbspam.model.classes import spam_class
+from nbspam.model.classes import name_classes, spam_class
 from nbspam.model.explanation import Explanation, Term, explain
 from nbspam.model.header import make_header, read_header
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
 from nbspam.model.verdict import Verdict, decide
+from nbspam.sources.item import Skipped
+from nbspam.sources.tables.features import FeatureTable, Layout, load_labelled, read_like
+from nbspam.sources.tables.numbers import clean
 from nbspam.training.prior import log_prior
+
+
+class Rows(NamedTuple):
+    layout: Layout
+    table: FeatureTable
+    classes: list[str]
+    labels: Array
+    skipped: list[Skipped]
+
+
+def load_rows(paths: Sequence[str], label_column: str | None = None, layout: Layout | None = None) -> Rows:
+    """Labelled rows, with the number of each one's class."""
+    layout, table, skipped = load_labelled(paths, label_column, layout)
+    names = name_classes(table.labels)
+    classes = sorted(set(names.values()))
+    numbers = {label: classes.index(name) for label, name in names.items()}
+    return Rows(layout, table, classes, np.array([numbers[label] for label in table.labels], int), skipped)
 
 
 class GaussianModel(NamedTuple):
@@ -31,7 +48,9 @@ class GaussianModel(NamedTuple):
     """Of the rows that it was trained on, which `eval` leaves out."""
 
     @staticmethod
-    def fit(settings: Settings, classes: list[str], layout: Layout, table: Table, labels: Array) -> "GaussianModel":
+    def fit(
+        settings: Settings, classes: list[str], layout: Layout, table: FeatureTable, labels: Array
+    ) -> "GaussianModel":
         numbers = [np.sort(column[~np.isnan(column)]) for column in table.columns if column.dtype == float]
         floor = VARIANCE_FLOOR * max((float(column.var()) for column in numbers if len(column)), default=0)
         columns: list[Numeric | Categorical] = [
@@ -51,7 +70,7 @@ class GaussianModel(NamedTuple):
     def bias(self) -> Array:
         return log_prior(self.settings, self.classes, np.array(self.sizes))
 
-    def read(self, text: str, name: str) -> Table:
+    def read(self, text: str, name: str) -> FeatureTable:
         """Rows that have this model's columns."""
         categories = (word for column in self.columns if isinstance(column, Categorical) for word in column.likelihoods)
         return read_like(self.layout, text, name, {*categories, *map(clean, self.classes)})
@@ -62,7 +81,7 @@ class GaussianModel(NamedTuple):
         scores: Array = self.bias + sum(terms)
         return scores
 
-    def judge(self, table: Table, min_confidence: float = 0) -> list[Verdict]:
+    def judge(self, table: FeatureTable, min_confidence: float = 0) -> list[Verdict]:
         spam = self.spam
         return [decide(scores, self.classes, spam, min_confidence) for scores in self.scores(table.columns).tolist()]
 
@@ -77,7 +96,7 @@ class GaussianModel(NamedTuple):
                 terms.append(Term(f"{column.name}={values[0]}", logs.tolist(), np.exp(logs).tolist()))
         return explain(self.bias.tolist(), terms, self.classes, self.spam)
 
-    def _one_row(self, row: bytes | str) -> Table:
+    def _one_row(self, row: bytes | str) -> FeatureTable:
         table = self.read(row if isinstance(row, str) else charsets.decode(row), "the input")
         if len(table.sources) != 1:
             raise DataError(f"the input has {len(table.sources)} rows where one is needed.")

@@ -60,8 +60,3 @@ def resolve(classes: Sequence[str], spam_label: str | None, label: str) -> int |
     """The class that a user means: any name for spam stands for the spam class."""
     found = find_class(classes, label)
     return spam_class(classes, spam_label) if found is None and identity(label) == "spam" else found
-
-
-def listed(classes: Iterable[str], most: int = 10) -> str:
-    names = [f'"{name}"' for name in classes]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -12,7 +12,7 @@ from nbspam.model.classes import find_class
 from nbspam.model.explanation import Explanation
 from nbspam.report.canvas import picture
 from nbspam.report.plain import printable
-from nbspam.sources.cells import load_table
+from nbspam.sources.tables.cells import load_table
 
 _PANELS_A_ROW = 4
 _MOST_PANELS = 20

@@ -9,13 +9,13 @@ from nbspam import charsets
 from nbspam.errors import DataError, UsageError
 from nbspam.sources import trec
 from nbspam.sources.blocks import peek, read_blocks
-from nbspam.sources.cells import load_table
 from nbspam.sources.files import HEAD_BYTES, MBOX_SUFFIXES, TABLE_SUFFIXES, plain_name
 from nbspam.sources.folders import file_mode, is_clutter, is_folder, is_maildir, list_folder
 from nbspam.sources.item import Item, Skipped, cannot_read
 from nbspam.sources.mbox import is_mbox
 from nbspam.sources.paths import read_path
-from nbspam.sources.table import read_table
+from nbspam.sources.tables.cells import load_table
+from nbspam.sources.tables.texts import read_table
 
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
 

@@ -120,9 +120,9 @@ def _read_lines(path: str, label: str) -> Iterator[Item | Skipped]:
 
 
 def _read_table(file: File, label: str) -> Iterable[Item | Skipped]:
-    from nbspam.sources.cells import load_table
-    from nbspam.sources.layout import NumbersError
-    from nbspam.sources.table import read_texts
+    from nbspam.sources.tables.cells import load_table
+    from nbspam.sources.tables.layout import NumbersError
+    from nbspam.sources.tables.texts import read_texts
 
     try:
         return read_texts(load_table(file.path), file.path, label)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.errors import DataError, UsageError
-from nbspam.model.classes import listed, name_classes, spam_class
+from nbspam.errors import DataError, UsageError, listed
+from nbspam.model.classes import name_classes, spam_class
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
 from nbspam.sources.chunks import chunks

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbspam.errors import UsageError
-from nbspam.model.classes import listed, resolve
+from nbspam.errors import UsageError, listed
+from nbspam.model.classes import resolve
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from nbspam.errors import DataError, UsageError
-from nbspam.sources import columns
-from nbspam.sources.cells import is_number, used_width
-from nbspam.sources.columns import Column
-from nbspam.sources.header import LABEL_NAMES, SUBJECT_NAMES, TEXT_NAMES, find_name, split_header
-from nbspam.sources.records import Row
+from nbspam.sources.tables.cells import is_number, used_width
+from nbspam.sources.tables.header import LABEL_NAMES, SUBJECT_NAMES, TEXT_NAMES, find_name, split_header
+from nbspam.sources.tables.profile import Column, label_candidates, text_candidates
+from nbspam.sources.tables.records import Row
 
 _SAMPLE_ROWS = 2_000
 _SAMPLE_COLUMNS = 1_000
@@ -73,7 +72,7 @@ def _guess_label(profile: Profile, text: int | None, shown: list[str], name: str
             "or for one message a line use --lines with --spam and --ham."
         )
     others = {index: column for index, column in profile.items() if index != text}
-    found = columns.label_candidates(others, has_text=text is None)
+    found = label_candidates(others, has_text=text is None)
     if len(found) == 1:
         return found[0]
     if not is_needed:
@@ -85,7 +84,7 @@ def _guess_label(profile: Profile, text: int | None, shown: list[str], name: str
 def _guess_text(profile: Profile, label: int | None, shown: list[str], name: str) -> int:
     _refuse_numbers(profile, label, name)
     others = {index: column for index, column in profile.items() if index != label}
-    found = list(others) if len(others) == 1 else columns.text_candidates(others)
+    found = list(others) if len(others) == 1 else text_candidates(others)
     if len(found) != 1:
         raise _unclear("text", found, shown, name)
     return found[0]

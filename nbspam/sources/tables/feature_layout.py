@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbspam.errors import DataError, UsageError
-from nbspam.gaussian.numbers import clean, is_missing, is_number
-from nbspam.model.classes import listed
-from nbspam.sources.header import LABEL_NAMES, name_key
-from nbspam.sources.records import Row
+from nbspam.errors import DataError, UsageError, listed
+from nbspam.sources.tables.header import LABEL_NAMES, name_key
+from nbspam.sources.tables.numbers import clean, is_missing, is_number
+from nbspam.sources.tables.records import Row
 
 _INDEX_NAMES = {"", "id", "index", "unnamed0", "序号", "编号"}
 _TOTALS = {"total", "sum", "合计", "总计"}

@@ -3,7 +3,7 @@ from tempfile import NamedTemporaryFile
 
 import pytest
 
-from nbspam.sources.cells import load_table, split_table
+from nbspam.sources.tables.cells import load_table, split_table
 
 TABLE = "宽度,高度,水果种类\n1.5,2,苹果\n,3,梨子\n2.5,,\n4,5,苹果\n"
 

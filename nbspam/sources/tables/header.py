@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from nbspam.sources.cells import TITLE_ROWS, is_number, used_width
-from nbspam.sources.columns import Column, is_short
-from nbspam.sources.records import Row
+from nbspam.sources.tables.cells import TITLE_ROWS, is_number, used_width
+from nbspam.sources.tables.profile import Column, is_short
+from nbspam.sources.tables.records import Row
 
 # Earlier names win where a header has several.
 LABEL_NAMES = (

@@ -1,11 +1,11 @@
 """The rows of a table as messages."""
 
 from nbspam.errors import DataError
-from nbspam.sources.cells import split_table, used_width
-from nbspam.sources.columns import looks_like_header
 from nbspam.sources.item import EMPTY, Item, Skipped
-from nbspam.sources.layout import Layout, find_layout
-from nbspam.sources.records import Row
+from nbspam.sources.tables.cells import split_table, used_width
+from nbspam.sources.tables.layout import Layout, find_layout
+from nbspam.sources.tables.profile import looks_like_header
+from nbspam.sources.tables.records import Row
 
 NO_LABEL = "no label"
 

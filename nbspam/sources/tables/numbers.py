@@ -8,8 +8,7 @@ from contextlib import suppress
 from itertools import chain
 
 import numpy as np
-
-from nbspam.model.matrix import Array
+from numpy.typing import NDArray
 
 # How R, pandas, Excel and Weka write an empty cell.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
@@ -51,7 +50,7 @@ def uses_decimal_comma(columns: Sequence[Sequence[str]]) -> bool | None:
     return None
 
 
-def parse_numbers(cells: Sequence[str], decimal_comma: bool | None) -> Array:
+def parse_numbers(cells: Sequence[str], decimal_comma: bool | None) -> NDArray[np.float64]:
     """NaN for an empty cell."""
     if decimal_comma is False:
         with suppress(ValueError):

@@ -3,54 +3,81 @@
 from collections.abc import Container, Iterable, Sequence
 from itertools import compress
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
 
-from nbspam.errors import DataError
-from nbspam.gaussian.layout import Layout, find_layout, is_header, padded
-from nbspam.gaussian.numbers import NotANumber, clean, is_number, parse_numbers, uses_decimal_comma
-from nbspam.model.classes import listed
-from nbspam.model.keys import unpack_keys
-from nbspam.model.matrix import Array
-from nbspam.model.table import packed_keys_of
-from nbspam.sources.cells import split_table
-from nbspam.sources.header import name_key
-from nbspam.sources.records import Row, split_rows
+from nbspam.errors import DataError, UsageError, listed
+from nbspam.sources.item import Skipped
+from nbspam.sources.tables.cells import load_table, split_table
+from nbspam.sources.tables.feature_layout import Layout, find_layout, is_header, padded
+from nbspam.sources.tables.header import name_key
+from nbspam.sources.tables.numbers import NotANumber, clean, is_number, parse_numbers, uses_decimal_comma
+from nbspam.sources.tables.records import Row, split_rows
+
+__all__ = ["FeatureTable", "LabelledRows", "Layout", "load_labelled", "read_like"]
 
 
-class Table(NamedTuple):
-    columns: list[Array]
+class FeatureTable(NamedTuple):
+    columns: list[NDArray[Any]]
     """For each feature: floats with NaN for an empty cell, or strings."""
     labels: list[str]
-    sources: list[str]
+    sources: Sequence[str]
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: NDArray[np.intp]) -> "FeatureTable":
         labels, sources = ([values[row] for row in rows.tolist()] for values in (self.labels, self.sources))
-        return Table([column[rows] for column in self.columns], labels, sources)
+        return FeatureTable([column[rows] for column in self.columns], labels, sources)
 
-    def digests(self) -> Array:
+    def digests(self) -> NDArray[np.uint64]:
         bits = [own.view(np.uint64) if own.dtype == float else _hashed(map(str.encode, own)) for own in self.columns]
         contents = _hashed(map(bytes, np.column_stack(bits)))
         # Equal rows are separate observations, so the second of them is another row than the first.
         order = contents.argsort(kind="stable")
         repeat = np.empty(len(order), np.uint64)
         repeat[order] = np.arange(len(order)) - np.searchsorted(contents[order], contents[order])
-        digests: Array = contents + repeat
+        digests: NDArray[np.uint64] = contents + repeat
         return digests
 
 
-def _hashed(values: Iterable[bytes]) -> Array:
-    return unpack_keys([packed_keys_of(values)])
+def _hashed(values: Iterable[bytes]) -> NDArray[np.uint64]:
+    return np.frombuffer(b"".join(map(xxh3_64_digest, values)), ">u8").astype(np.uint64)
 
 
-def read_labelled(text: str, name: str, label_column: str | None = None) -> tuple[Layout, Table]:
+class LabelledRows(NamedTuple):
+    layout: Layout
+    table: FeatureTable
+    skipped: list[Skipped]
+
+
+def load_labelled(paths: Sequence[str], label_column: str | None = None, layout: Layout | None = None) -> LabelledRows:
+    """Read the rows that have a label. The first table sets the columns, unless a model's layout is given."""
+    if not paths:
+        raise UsageError("the Gaussian method needs a table, such as: nbspam train --method gaussian fruit.csv")
+    tables = []
+    for path in paths:
+        if layout is None:
+            layout, table = read_labelled(load_table(path), path, label_column)
+        else:
+            table = read_like(layout, load_table(path), path)
+        tables.append(table)
+    assert layout is not None
+    columns = [np.concatenate(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
+    labels = [label for table in tables for label in table.labels]
+    sources = [source for table in tables for source in table.sources]
+    skipped = [Skipped(source, "no label") for source, label in zip(sources, labels, strict=True) if not label]
+    labelled = np.flatnonzero([bool(label) for label in labels])
+    return LabelledRows(layout, FeatureTable(columns, labels, sources).take(labelled), skipped)
+
+
+def read_labelled(text: str, name: str, label_column: str | None = None) -> tuple[Layout, FeatureTable]:
     """Read a table to train on."""
     layout, rows = find_layout(_spaced_out(split_table(text)[1]), name, label_column)
     return layout, _parse(rows, layout, layout.features, layout.label, name)
 
 
-def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) -> Table:
+def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) -> FeatureTable:
     """Read rows with a model's columns. The header and the label are optional, and a header may reorder them.
 
     `known` are the model's classes and categories, by which a row with gaps is told from a title.
@@ -90,7 +117,7 @@ def _positions(layout: Layout, first_row: list[str]) -> tuple[int, list[int], in
     return len(layout.features), list(range(len(layout.features))), None
 
 
-def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int | None, name: str) -> Table:
+def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int | None, name: str) -> FeatureTable:
     width = max(*features, label or 0) + 1
     cells = [row.cells if len(row.cells) >= width else padded(row.cells, width) for row in rows]
     texts = [list(map(itemgetter(position), cells)) for position in features]
@@ -104,7 +131,9 @@ def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int 
             column = title if title == f"column {position + 1}" else f'column {position + 1} ("{title}")'
             raise DataError(f"{name}, row {rows[fault.position].line}, {column}: {fault}") from None
     labels = [row[label].strip() for row in cells] if label is not None else [""] * len(cells)
-    return Table(columns, ["" if cell == "?" else cell for cell in labels], [f"{name}:{row.line}" for row in rows])
+    return FeatureTable(
+        columns, ["" if cell == "?" else cell for cell in labels], [f"{name}:{row.line}" for row in rows]
+    )
 
 
 def _spaced_out(rows: list[Row]) -> list[Row]:

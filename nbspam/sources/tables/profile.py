@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nbspam.sources.cells import is_number
+from nbspam.sources.tables.cells import is_number
 
 _SPAM_WORDS = {"spam", "ham", "junk", "垃圾", "垃圾邮件", "垃圾短信", "正常", "正常邮件", "正常短信"}
 _FLAGS = {"0", "1", "-1", "true", "false", "yes", "no", "是", "否"}

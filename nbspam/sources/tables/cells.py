@@ -8,7 +8,7 @@ from nbspam import charsets
 from nbspam.errors import DataError, LimitError
 from nbspam.sources.blocks import join_within, read_blocks
 from nbspam.sources.item import cannot_read
-from nbspam.sources.records import Row, split_rows
+from nbspam.sources.tables.records import Row, split_rows
 
 TABLE_BYTES = 2**30
 TITLE_ROWS = 10

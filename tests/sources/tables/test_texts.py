@@ -6,7 +6,7 @@ import pytest
 
 from nbspam.errors import DataError, UsageError
 from nbspam.sources.item import Item, Skipped
-from nbspam.sources.table import read_table
+from nbspam.sources.tables.texts import read_table
 
 ROWS = [
     ("spam", "代开正规发票, 点数优惠"),

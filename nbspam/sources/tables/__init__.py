@@ -1,0 +1,1 @@
+"""Tables as people save them: labelled texts, and rows of features for the Gaussian method."""
