@@ -8,7 +8,7 @@ from nbspam.model.classifier import Model
 from nbspam.report import inspection, model_plot
 from nbspam.report.canvas import check_target
 from nbspam.report.plain import json_line
-from nbspam.text.message import read, read_with_unshown
+from nbspam.text.message import read
 
 
 @click.command("inspect")
@@ -40,9 +40,8 @@ def command(
     """
     _check_combination(message, token, text, plot, data)
     if message is not None and text:
-        parsed, unshown = read_with_unshown(inputs.one_message(message))
-        fields = parsed._asdict() | {"unshown": inspection.unshown_text(unshown)}
-        return print(json_line(fields)) if as_json else inspection.show_text(parsed, unshown)
+        parsed = read(inputs.one_message(message))
+        return print(json_line(inspection.text_fields(parsed))) if as_json else inspection.show_text(parsed)
 
     loaded = load(model)
     if token is not None:

@@ -8,7 +8,6 @@ from nbspam.model.explanation import Explanation
 from nbspam.report.console import say, table
 from nbspam.report.training import show_if_little_is_known
 from nbspam.text.message import Message
-from nbspam.text.normalize import normalize
 
 _CLUES_SHOWN = 25
 _CLASSES_SHOWN = 4
@@ -81,20 +80,23 @@ def show_explanation(explanation: Explanation) -> None:
     table("Reasons", ["token", "contribution", *(f"P(token|{name})" for name in classes)], rows)
 
 
-def unshown_text(unshown: list[str]) -> str:
-    return normalize(" ".join(unshown))
+def text_fields(message: Message) -> dict[str, str]:
+    names = ("subject", "body", "attachments", "markup", "headers", "alt")
+    return {name: getattr(message, name) for name in names} | {"unshown": message.doubtful}
 
 
-def show_text(message: Message, unshown: list[str]) -> None:
+def show_text(message: Message) -> None:
     for title, text in (("Subject", message.subject), ("Attachments", message.attachments)):
         if text:
             say(f"{title}: {text}")
     if message.subject or message.attachments:
         say()
     say(message.body)
-    if hidden := unshown_text(unshown):
+    if message.alt:
+        say(f"In place of images: {message.alt}")
+    if message.doubtful:
         say()
-        say(f"Not shown by a mail reader, and not scored: {hidden}")
+        say(f"Perhaps not shown by a mail reader: {message.doubtful}")
 
 
 def _short(token: str) -> str:

@@ -71,11 +71,11 @@ def decode(value: str, charset: str = "") -> str:
     if "=?" not in value:
         return value if value.isascii() and "\x1b" not in value else charsets.decode(value.encode("latin-1"), charset)
     # Neighbours with one label are decoded together, since a character may be split between them.
-    runs = groupby(_encoded_words(value, charset), key=lambda word: word[0])
+    runs = groupby(encoded_words(value, charset), key=lambda word: word[0])
     return "".join(charsets.decode(b"".join(data for _, data in run), label) for label, run in runs)
 
 
-def _encoded_words(value: str, charset: str) -> list[tuple[str, bytes]]:
+def encoded_words(value: str, charset: str) -> list[tuple[str, bytes]]:
     plain, *rest = re.split(_ENCODED_WORD, value)
     words = [(charset, plain.encode("latin-1"))]
     for label, encoding, text, plain in zip(rest[::4], rest[1::4], rest[2::4], rest[3::4], strict=True):

@@ -28,6 +28,9 @@ class Page:
     def __init__(self) -> None:
         self.shown: list[str] = []
         self.hidden: list[str] = []
+        self.alt: list[str] = []
+        self.attributes: set[str] = set()
+        self.images = 0
         self._tags: set[str] = set()
         self._links: set[str] = set()
         self._sheet = StyleSheet()
@@ -46,6 +49,10 @@ class Page:
             self._media = attributes.get("media", "").strip().lower()
         if text is not self.hidden:
             self._tags.add(tag)
+            self.attributes.update(attributes)
+            if tag == "img":
+                self.images += 1
+                self.alt.append(attributes.get("alt", ""))
             if tag in _LINKS:
                 self._links.add(attributes.get(_LINKS[tag], ""))
         if tag in _BLOCKS:

@@ -24,6 +24,9 @@ class Walk:
         self.markup: set[str] = set()
         self.attachments: list[str] = []
         self.unshown: list[str] = []
+        self.alt: list[str] = []
+        self.attributes: set[str] = set()
+        self.images = self.hidden_characters = 0
         self.charset = ""
         """That of the first text that is neither ASCII nor Unicode: the best guess for raw bytes in the header."""
         self._parts = self._near_misses = 0
@@ -122,7 +125,11 @@ class Walk:
             page = read_html(text, self._tags_left)
             self._tags_left -= text.count("<")
             self.markup |= page.markup()
-            self.unshown += page.hidden
+            self.unshown.append("".join(page.hidden))
+            self.hidden_characters += len(self.unshown[-1].strip())
+            self.alt += page.alt
+            self.images += page.images
+            self.attributes |= page.attributes
             return "".join(page.shown)
         if parameters.get("delsp", "").lower() == "yes":
             return text.replace(" \r\n", "").replace(" \n", "")

@@ -12,7 +12,7 @@ from nbspam.model.settings import Settings
 from nbspam.sources.chunks import chunks
 from nbspam.sources.item import EMPTY, Item, Skipped
 from nbspam.text.chinese import Segmenter
-from nbspam.text.message import Message, read_item
+from nbspam.text.message import Message, is_empty, read_item
 from nbspam.training.batch import Batch
 from nbspam.training.indexing import Indexed, index, join
 from nbspam.training.vocabulary import Vocabulary
@@ -51,7 +51,7 @@ def read_messages(items: Iterable[Item | Skipped]) -> tuple[list[tuple[Item, Mes
         message = read_item(item)
         if isinstance(message, Skipped):
             skipped.append(message)
-        elif not any(message):
+        elif is_empty(message):
             skipped.append(Skipped(item.source, EMPTY))
         elif isinstance(item, Item):
             messages.append((item, message))

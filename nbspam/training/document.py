@@ -27,7 +27,11 @@ def to_document(state: State) -> dict[str, Any]:
         ],
         "corrections": [
             {"digest": f"{correction.digest:016x}", "class": correction.label, "time": correction.time}
-            | ({"message": correction.message()._asdict()} if correction.packed else {})
+            | (
+                {"message": dict(zip(Message._fields[:5], correction.message(), strict=False))}
+                if correction.packed
+                else {}
+            )
             for correction in state.corrections
         ],
     }

@@ -32,7 +32,7 @@ class Correction(NamedTuple):
 
 
 def pack(message: Message) -> bytes:
-    return zlib.compress(json.dumps(message, ensure_ascii=False).encode(), 1)
+    return zlib.compress(json.dumps(message[:5], ensure_ascii=False).encode(), 1)
 
 
 class State(NamedTuple):

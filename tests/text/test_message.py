@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from nbspam import limits
 from nbspam.errors import LimitError
-from nbspam.text.message import read, read_any, read_with_unshown
+from nbspam.text.message import read, read_any
 
 SUBJECT = "會議安排"
 BODY = "各位同事,明天下午三點在會議室討論預算,請準時參加。 Bring your laptop"
@@ -135,13 +135,13 @@ def test_a_first_line_with_a_colon_is_text(line):
 
 
 def test_an_alternative_that_is_not_shown_is_kept_apart():
-    message, unshown = read_with_unshown(multipart("alternative", b"\ninnocent words", HTML_PART))
+    message = read(multipart("alternative", b"\ninnocent words", HTML_PART))
     assert message.body == BODY
-    assert [words.strip() for words in unshown] == ["innocent words"]
+    assert message.doubtful == "innocent words"
 
 
 def test_text_and_bytes_are_one_message():
-    assert read_any(f"Subject: {SUBJECT}\n\n{BODY}") == read(mail(BODY.encode()))._replace(headers="")
+    assert read_any(f"Subject: {SUBJECT}\n\n{BODY}") == read(f"Subject: {SUBJECT}\n\n{BODY}".encode())
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_text_and_bytes_are_one_message():
     ],
 )
 def test_verdicts_flags_and_dates_are_not_learned(field):
-    assert read(mail(b"hi", field)) == read(mail(b"hi"))
+    assert read(mail(b"hi", field)).headers == read(mail(b"hi")).headers
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,8 @@ def test_verdicts_flags_and_dates_are_not_learned(field):
     ],
 )
 def test_identifiers_and_routes_count_without_what_changes(field):
-    assert read(mail(b"hi", field.format(1))) == read(mail(b"hi", field.format(2))) != read(mail(b"hi"))
+    first, second = (read(mail(b"hi", field.format(number))).headers for number in (1, 2))
+    assert first == second != read(mail(b"hi")).headers
 
 
 def nested(depth):
