@@ -28,6 +28,7 @@ class Source(NamedTuple):
             lines=self.lines,
             label_column=self.label_column,
             text_column=self.text_column,
+            spam_label=spam_label,
         )
 
     def tables(self) -> list[str]:

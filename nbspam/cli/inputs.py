@@ -1,6 +1,7 @@
 """The messages that a command is given: paths, or standard input."""
 
 import io
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -8,9 +9,11 @@ from typing import BinaryIO
 
 from nbspam import limits
 from nbspam.errors import MissingError, UsageError
-from nbspam.sources.item import Item, Skipped
+from nbspam.sources.item import GZIP, Item, Skipped, is_packed
+from nbspam.sources.item import STDIN as STDIN
 
-STDIN = "-"
+# A byte order mark or empty lines may come before an mbox's first From line.
+_MBOX_LEAD = 16
 
 
 def stdin() -> BinaryIO:
@@ -33,7 +36,7 @@ def uses_stdin(paths: Sequence[str]) -> bool:
 
 
 def items(
-    paths: Sequence[str], *, lines: bool = False, mbox: bool = False, label: str = ""
+    paths: Sequence[str], *, lines: bool = False, mbox: bool = False, label: str = "", spam_label: str | None = None
 ) -> Iterable[Item | Skipped]:
     """The messages under the paths or, with none, on standard input."""
     if lines and mbox:
@@ -41,29 +44,53 @@ def items(
     if not uses_stdin(paths):
         from nbspam.sources.paths import read_paths
 
-        return read_paths(paths, lines=lines, label=label)
+        return read_paths(paths, lines=lines, label=label, spam_label=spam_label)
     if lines:
         from nbspam.sources.lines import read_lines
 
         return read_lines(stdin(), STDIN)
     if mbox:
         from nbspam.sources.mbox import read_mbox
+        from nbspam.sources.paths import Labelling, by_takeout_labels
 
-        return read_mbox(stdin(), STDIN)
-    return [Item(STDIN, read_stdin())]
+        return by_takeout_labels(read_mbox(stdin(), STDIN, label), Labelling.of(label, spam_label))
+    return [_stdin_message()]
 
 
-def to_correct(paths: Sequence[str], *, lines: bool, mbox: bool, label: str = "") -> Iterable[Item | Skipped]:
+def _stdin_message() -> Item | Skipped:
+    raw = read_stdin()
+    # Only what may be gzip, an archive or Apple's .emlx pays for importing the file readers.
+    if raw.startswith(GZIP) or raw[:1].isdigit() or is_packed(raw):
+        from nbspam.sources.files import read_one
+
+        return read_one(io.BytesIO(raw), STDIN)
+    return Item(STDIN, raw)
+
+
+def to_correct(
+    paths: Sequence[str], *, lines: bool, mbox: bool, label: str = "", model: str | None = None
+) -> Iterable[Item | Skipped]:
     """Like `items`, but a whole mailbox on standard input must not be taught as one message."""
     if lines or mbox or not uses_stdin(paths):
-        return items(paths, lines=lines, mbox=mbox, label=label)
-    raw = read_stdin()
-    if raw.startswith(b"From "):
-        from nbspam.sources.mbox import read_mbox
+        return items(paths, lines=lines, mbox=mbox, label=label, spam_label=_spam_label(model) if label else None)
+    item = _stdin_message()
+    if isinstance(item, Item) and isinstance(item.content, bytes) and b"From " in item.content[:_MBOX_LEAD]:
+        from nbspam.sources.mbox import is_mbox, read_mbox
 
-        if len(list(islice(read_mbox(io.BytesIO(raw), STDIN), 2))) > 1:
+        if is_mbox(item.content) and len(list(islice(read_mbox(io.BytesIO(item.content), STDIN), 2))) > 1:
             raise UsageError("standard input holds several messages. Add --mbox.")
-    return [Item(STDIN, raw)]
+    return [item]
+
+
+def _spam_label(model: str | None) -> str | None:
+    """The name of the model's spam class, the only one that junk folders may teach."""
+    from nbspam.api.loading import load, model_path
+
+    path = model_path(model)
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return None
+    loaded = load(path)
+    return None if loaded.spam is None else loaded.classes[loaded.spam]
 
 
 def one_message(path: str) -> bytes:

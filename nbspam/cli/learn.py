@@ -37,7 +37,7 @@ def command(
       nbspam learn spam < message.eml
       nbspam learn ham ~/Maildir
     """
-    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label)
+    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label, model=model)
     return show_changes(
         *apply(label, items, model_path(model), new_class=new_class, method=method, max_tokens=max_tokens, jobs=jobs)
     )

@@ -1,6 +1,5 @@
 """A labelled sample, and the evaluations that its scores make."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from nbspam.model.classes import resolve, spam_class
 from nbspam.model.classifier import Model
 from nbspam.model.matrix import Array
 from nbspam.model.settings import Settings
-from nbspam.sources.item import Skipped
+from nbspam.sources.item import Skipped, count_by_reason
 from nbspam.training.corpus import Corpus, check_classes
 
 _DEFAULT_FOLDS = 5
@@ -34,7 +33,7 @@ class Evaluation(NamedTuple):
 
     def as_dict(self) -> dict[str, Any]:
         fields = {name: value for name, value in self._asdict().items() if name != "outcome"}
-        return measure(self.outcome)._asdict() | fields | {"skipped": Counter(skip.reason for skip in self.skipped)}
+        return measure(self.outcome)._asdict() | fields | {"skipped": count_by_reason(self.skipped)}
 
 
 class Sample(NamedTuple):

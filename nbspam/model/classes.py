@@ -1,31 +1,13 @@
 """From labels as people write them to classes, and which class is spam."""
 
-import os
-import unicodedata
 from collections.abc import Iterable, Sequence
 
-from nbspam import charsets
 from nbspam.errors import DataError
+from nbspam.sources.labels import SPAM_NAMES, as_text, find_class, fold, identity, spam_class
 
-SPAM_NAMES = ("spam", "junk", "垃圾", "垃圾邮件", "垃圾短信")
+__all__ = ["UNSURE", "find_class", "identity", "name_classes", "resolve", "spam_class"]
+
 UNSURE = "unsure"
-
-
-def identity(label: str) -> str:
-    """Labels with one identity are one class."""
-    folded = _folded(label)
-    return "spam" if folded in SPAM_NAMES else folded
-
-
-def _folded(label: str) -> str:
-    folded = " ".join(unicodedata.normalize("NFKC", _as_text(label)).casefold().split())
-    # pandas writes a column of 0 and 1 like this.
-    return {"0.0": "0", "1.0": "1"}.get(folded, folded)
-
-
-def _as_text(label: str) -> str:
-    """A folder that was unpacked from a Windows archive may have a name in GBK."""
-    return label if label.isprintable() else charsets.decode(os.fsencode(label))
 
 
 def name_classes(labels: Iterable[str]) -> dict[str, str]:
@@ -39,21 +21,10 @@ def name_classes(labels: Iterable[str]) -> dict[str, str]:
 
 
 def _name(spellings: set[str]) -> str:
-    folded = min(map(_folded, spellings))
+    folded = min(map(fold, spellings))
     if len(spellings) > 1 or folded in ("spam", "ham"):
-        return next((name for name in SPAM_NAMES if name in map(_folded, spellings)), folded)
-    return " ".join(_as_text(min(spellings)).split())
-
-
-def find_class(classes: Sequence[str], label: str) -> int | None:
-    wanted = identity(label)
-    return next((index for index, name in enumerate(classes) if identity(name) == wanted), None)
-
-
-def spam_class(classes: Sequence[str], spam_label: str | None) -> int | None:
-    if spam_label is not None:
-        return find_class(classes, spam_label)
-    return find_class(classes, "1" if sorted(map(identity, classes)) == ["0", "1"] else "spam")
+        return next((name for name in SPAM_NAMES if name in map(fold, spellings)), folded)
+    return " ".join(as_text(min(spellings)).split())
 
 
 def resolve(classes: Sequence[str], spam_label: str | None, label: str) -> int | None:

@@ -1,10 +1,10 @@
 """What `learn` and `forget` print."""
 
 import os
-from collections import Counter
 
 from nbspam.api.learning import Change
 from nbspam.report.plain import complain, printable
+from nbspam.report.skipped import skipped_lines
 from nbspam.sources.item import Skipped
 
 
@@ -16,6 +16,6 @@ def show_changes(changes: list[Change], skipped: list[Skipped]) -> int:
     errors = [skip.error for skip in skipped if skip.error]
     for error in errors:
         complain(error)
-    for reason, count in Counter(skip.reason for skip in skipped if not skip.error).items():
-        complain(f"skipped {count:,} ({reason}).")
+    for line in skipped_lines(skip for skip in skipped if not skip.error):
+        complain(line[0].lower() + line[1:])
     return errors[0].exit_code if errors else os.EX_OK

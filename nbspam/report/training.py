@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from nbspam.api.training import Trained
 from nbspam.report.console import say
+from nbspam.report.skipped import skipped_lines
 from nbspam.sources.item import Skipped
 
 _FEW_MESSAGES = 50
@@ -29,8 +30,5 @@ def show_if_little_is_known(sizes: dict[str, int]) -> None:
 
 
 def show_skipped(skipped: Iterable[Skipped]) -> None:
-    by_reason: dict[str, list[Skipped]] = {}
-    for skip in skipped:
-        by_reason.setdefault(skip.reason, []).append(skip)
-    for reason, (first, *others) in by_reason.items():
-        say(f"Skipped {1 + len(others):,} ({reason}){', the first' if others else ''}: {first.error or first.source}")
+    for line in skipped_lines(skipped):
+        say(line)

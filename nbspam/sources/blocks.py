@@ -6,10 +6,9 @@ from itertools import chain
 from typing import BinaryIO
 
 from nbspam.errors import DataError
-from nbspam.sources.item import Item, Skipped, unreadable
+from nbspam.sources.item import GZIP, Item, Skipped, unreadable
 
 BLOCK_BYTES = 2**18
-GZIP = b"\x1f\x8b"
 
 
 class GzipError(DataError):

@@ -1,21 +1,21 @@
-"""Labelled messages: class folders, TREC indexes, tables, and paths named with --spam and --ham."""
+"""Labelled messages: class folders, mailboxes, TREC indexes, tables, and paths named with --spam and --ham."""
 
 import os
-import shlex
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import chain
 
 from nbspam import charsets
 from nbspam.errors import DataError, UsageError
 from nbspam.sources import trec
-from nbspam.sources.blocks import peek, read_blocks
-from nbspam.sources.files import HEAD_BYTES, MBOX_SUFFIXES, TABLE_SUFFIXES, plain_name
-from nbspam.sources.folders import file_mode, is_clutter, is_folder, is_maildir, list_folder
+from nbspam.sources.files import MBOX_SUFFIXES, TABLE_SUFFIXES, head_of, plain_name
+from nbspam.sources.folders import inbox_of, is_clutter, is_folder, is_maildir, list_folder
 from nbspam.sources.item import Item, Skipped, cannot_read
+from nbspam.sources.labels import identity, spam_class
 from nbspam.sources.mbox import is_mbox
-from nbspam.sources.paths import read_path
+from nbspam.sources.paths import Labelling, read_path
 from nbspam.sources.tables.cells import load_table
 from nbspam.sources.tables.texts import read_table
+from nbspam.sources.takeout import is_takeout
 
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
 
@@ -27,6 +27,7 @@ def read_corpus(
     lines: bool = False,
     label_column: str | None = None,
     text_column: str | None = None,
+    spam_label: str | None = None,
 ) -> Iterator[Item | Skipped]:
     """Read the corpora, then the (label, path) pairs. Where one path lies inside another, the deeper one wins.
 
@@ -36,8 +37,11 @@ def read_corpus(
     corpus_paths = {os.path.realpath(path): path for path in corpora}
     parts: list[Iterable[Item | Skipped]] = []
     classes: dict[str, tuple[str, str]] = {}
+    mailboxes = []
     for path in corpus_paths.values():
-        if not is_folder(path):
+        if _is_mailbox(path):
+            mailboxes.append(path)
+        elif not is_folder(path):
             parts.append(_read_listing(path, label_column, text_column))
         elif index := _index_of(path):
             parts.append(_read_listing(index, None, None))
@@ -47,8 +51,22 @@ def read_corpus(
             parts.append(loose)
     roots = classes | roots
     claimed = roots.keys() | corpus_paths.keys()
-    parts += [read_path(path, file_mode(path), label, lines, claimed) for label, path in roots.values()]
+    labels = list({identity(label) for label, _ in roots.values()})
+    spam = spam_class(labels, spam_label)
+    spam_name = None if spam is None else labels[spam]
+    parts += [read_path(path, Labelling.of_mailbox(spam_label), False, claimed) for path in mailboxes]
+    parts += [read_path(path, Labelling.of(label, spam_name), lines, claimed) for label, path in roots.values()]
     return chain.from_iterable(parts)
+
+
+def _is_mailbox(path: str) -> bool:
+    """Whether the roles of its folders, and not their names, label the mail under a path."""
+    if not is_folder(path):
+        return os.path.isfile(path) and is_mbox(head := head_of(path)) and is_takeout(head)
+    try:
+        return is_maildir(path) or (inbox_of(path) is not None and not os.path.exists(os.path.join(path, "ham")))
+    except OSError as error:
+        raise cannot_read(path, error) from error
 
 
 def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, str]]:
@@ -62,12 +80,12 @@ def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, st
 
 def _index_of(folder: str) -> str | None:
     index = trec.find_index(folder)
-    return index if index and trec.is_index(charsets.decode(_head(index)), index) else None
+    return index if index and trec.is_index(charsets.decode(head_of(index)), index) else None
 
 
 def _read_listing(path: str, label_column: str | None, text_column: str | None) -> Iterable[Item | Skipped]:
     """Read a corpus that is one file: a TREC index or a table."""
-    is_mail = plain_name(path).endswith((*MBOX_SUFFIXES, ".eml")) or (os.path.isfile(path) and is_mbox(_head(path)))
+    is_mail = plain_name(path).endswith((*MBOX_SUFFIXES, ".eml")) or (os.path.isfile(path) and is_mbox(head_of(path)))
     if is_mail:
         raise DataError(f"{path} is mail with no labels. Name its class with --spam or --ham.")
     text = load_table(path)
@@ -78,9 +96,6 @@ def _read_listing(path: str, label_column: str | None, text_column: str | None) 
 
 def _classes(folder: str, lines: bool, claimed: Container[str]) -> tuple[list[tuple[str, str]], list[Skipped]]:
     """Return the (label, path) of each class in a corpus folder, and the loose files beside them."""
-    if is_maildir(folder):
-        ham, spam = shlex.quote(folder), shlex.quote(os.path.join(folder, ".Junk"))
-        raise DataError(f"{folder} is a Maildir, not a folder of classes. Name the classes: --ham {ham} --spam {spam}")
     try:
         entries = [entry for entry in list_folder(folder) if not is_clutter(entry.name)]
     except OSError as error:
@@ -111,17 +126,9 @@ def _class_of(path: str, lines: bool) -> str:
     if suffix in MBOX_SUFFIXES or (lines and suffix in ("", ".txt")):
         return stem.strip()
     may_be_mbox = suffix in ("", ".txt") or os.path.exists(path + ".msf")
-    if may_be_mbox and is_mbox(_head(path)):
+    if may_be_mbox and is_mbox(head_of(path)):
         return (stem if suffix == ".txt" else name).strip()
     return ""
-
-
-def _head(path: str) -> bytes:
-    try:
-        with open(path, "rb") as stream:
-            return peek(read_blocks(stream, path), HEAD_BYTES)[0]
-    except (OSError, DataError):
-        return b""
 
 
 def _is_readme(path: str) -> bool:

@@ -1,30 +1,20 @@
 """The messages in one file: a mail, an mbox, a table, or lines."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 from nbspam import limits
 from nbspam.errors import DataError, NbspamError
-from nbspam.sources.blocks import GZIP, guarded, join_within, peek, read_blocks
+from nbspam.sources.blocks import guarded, join_within, peek, read_blocks
 from nbspam.sources.folders import File
-from nbspam.sources.item import EMPTY, Item, Skipped, too_large, unreadable
+from nbspam.sources.item import EMPTY, GZIP, Item, Skipped, is_packed, packed, too_large, unreadable
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 MBOX_SUFFIXES = (".mbox", ".mbx")
 SMALL_BYTES = 2**16
 HEAD_BYTES = 1024
-
-# Zip, xz, bzip2, zstd, 7z, RAR, and Outlook's .pst and .msg.
-_PACKED = (
-    b"PK\x03\x04",
-    b"\xfd7zXZ",
-    b"BZh91AY",
-    b"\x28\xb5\x2f\xfd",
-    b"7z\xbc\xaf",
-    b"Rar!\x1a",
-    b"!BDN",
-    b"\xd0\xcf\x11\xe0",
-)
 
 
 def plain_name(path: str) -> str:
@@ -50,6 +40,30 @@ def read_file(file: File, label: str, *, lines: bool = False, is_regular: bool =
     return guarded(_read_stream(file, label, is_one_message), file.path)
 
 
+def read_one(stream: BinaryIO, name: str) -> Item | Skipped:
+    """Read a stream as one message, whatever From lines it holds."""
+
+    def read() -> Iterator[Item | Skipped]:
+        yield _whole(read_blocks(stream, name), File(name), "")
+
+    return next(guarded(read(), name))
+
+
+def head_of(path: str) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            return peek(read_blocks(stream, path), HEAD_BYTES)[0]
+    except (OSError, DataError):
+        return b""
+
+
+def is_mbox_file(path: str) -> bool:
+    from nbspam.sources.mbox import is_mbox
+
+    name = plain_name(path)
+    return name.endswith(MBOX_SUFFIXES) or (not name.endswith((".eml", ".emlx")) and is_mbox(head_of(path)))
+
+
 def _read_small(path: str) -> bytes | None:
     """Return all of a small file that is not gzipped, else None."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -65,8 +79,8 @@ def _read_stream(file: File, label: str, is_one_message: bool) -> Iterator[Item 
 
     with open(file.path, "rb") as stream:
         head, blocks = peek(read_blocks(stream, file.path), HEAD_BYTES)
-        if _is_packed(head):
-            yield _packed(file.path)
+        if is_packed(head):
+            yield packed(file.path)
         elif head.strip() and plain_name(file.path).endswith(MBOX_SUFFIXES):
             yield from split_mbox(blocks, file.path, label)
         elif not is_one_message and is_mbox(head):
@@ -74,8 +88,12 @@ def _read_stream(file: File, label: str, is_one_message: bool) -> Iterator[Item 
         elif os.fstat(stream.fileno()).st_size > limits.MESSAGE_BYTES:
             yield too_large(file.path)
         else:
-            data = join_within(blocks, limits.MESSAGE_BYTES)
-            yield too_large(file.path) if data is None else _message(data, file, label)
+            yield _whole(blocks, file, label)
+
+
+def _whole(blocks: Iterator[bytes], file: File, label: str) -> Item | Skipped:
+    data = join_within(blocks, limits.MESSAGE_BYTES)
+    return too_large(file.path) if data is None else _message(data, file, label)
 
 
 def _unnumbered_if_alone(items: Iterator[Item | Skipped], path: str) -> Iterator[Item | Skipped]:
@@ -93,23 +111,22 @@ def _unnumbered_if_alone(items: Iterator[Item | Skipped], path: str) -> Iterator
 def _message(data: bytes, file: File, label: str) -> Item | Skipped:
     if not data or data.isspace():
         return Skipped(file.path, EMPTY)
-    if _is_packed(data):
-        return _packed(file.path)
-    if file.path.endswith(".emlx"):
-        # Apple Mail puts the length on the first line, and a property list after the message.
-        length, _, rest = data.partition(b"\n")
-        if len(length) < 20 and length.strip().isdigit():
-            data = rest[: int(length)]
+    if is_packed(data):
+        return packed(file.path)
+    if data[:1].isdigit():
+        data = _without_apple_wrapping(data, file.path)
     return Item(file.path, data, label, file.arrival)
 
 
-def _is_packed(head: bytes) -> bool:
-    return head.startswith(_PACKED) or head.startswith((b"ustar\0", b"ustar  \0"), 257)
-
-
-def _packed(path: str) -> Skipped:
-    error = DataError(f"{path} is an archive or an Office file. Unpack it, or export its mail as mbox or .eml files.")
-    return Skipped(path, "an archive or Office file", error)
+def _without_apple_wrapping(data: bytes, path: str) -> bytes:
+    """An .emlx file has the message's length on its first line, and a property list after the message."""
+    length, _, rest = data.partition(b"\n")
+    if len(length) >= 20 or not length.strip().isdigit():
+        return data
+    message, trailer = rest[: int(length)], rest[int(length) :].lstrip()
+    has_header = re.match(rb"[\w-]+:", message) is not None
+    by_content = trailer.startswith((b"<?xml", b"<plist")) if trailer else has_header
+    return message if by_content or plain_name(path).endswith(".emlx") else data
 
 
 def _read_lines(path: str, label: str) -> Iterator[Item | Skipped]:

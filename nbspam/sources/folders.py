@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from nbspam.sources.item import DELETED, Skipped, cannot_read, unreadable
+from nbspam.sources.roles import Role, role_of
 
 # What desktops, editors and mail programs keep beside messages.
 _CLUTTER_NAMES = frozenset(
@@ -18,9 +19,7 @@ _CLUTTER_ENDS = ("~", ".msf", ".mozmsgs", ".lock", ".cmeta", ".ibex.index", ".ib
 _MAILDIR_CLUTTER = ("dovecot", "courier", "maildir", "subscriptions")
 
 # These stay strings, which `re` compiles on first use, since most runs need none of them.
-# IMAP servers write 垃圾 and 已删除 in modified UTF-7.
-_UNWANTED = r"(?i)(?:^|\.)(?:(?:junk|spam|trash|deleted|bulk|quarantine)(?![a-z])|垃圾|已删除|已刪除|&V4NXP|&XfJS[IK])"
-_MAILDIR_DELETED = r"[:;!]2,[A-Z]*T[A-Za-z]*$"
+_MAILDIR_FLAGS = r"[:;!]2,([A-Za-z]*)$"
 _MAILDIR_TIME = r"\d{9,11}(?=[._])"
 
 
@@ -30,6 +29,9 @@ class File(NamedTuple):
     arrival: float | None = None
     is_named: bool = False
     """Whether the user named the file itself, not only a folder that it lies in."""
+    folder: str = ""
+    role: Role = Role.KEPT
+    """The mail folder that it lies in, and that folder's role."""
 
 
 def file_mode(path: str) -> int:
@@ -50,6 +52,20 @@ def is_maildir(path: str) -> bool:
     return cur or (new and tmp)
 
 
+def inbox_of(path: str) -> str | None:
+    """The inbox of a whole mailbox: a Maildir, or a folder of them with one named INBOX, as mbsync makes."""
+    names = [name for name in sorted(os.listdir(path)) if role_of(name) is Role.INBOX and not name.startswith(".")]
+    return next(filter(is_maildir, [path, *(os.path.join(path, name) for name in names)]), None)
+
+
+def maildir_flags(name: str) -> str:
+    return flags[1] if (flags := re.search(_MAILDIR_FLAGS, name)) else ""
+
+
+def maildir_time(name: str) -> float | None:
+    return float(time[0]) if (time := re.match(_MAILDIR_TIME, name)) else None
+
+
 def is_clutter(name: str) -> bool:
     name = name.lower()
     return name in _CLUTTER_NAMES or name.startswith(_CLUTTER_STARTS) or name.endswith(_CLUTTER_ENDS)
@@ -62,26 +78,36 @@ def list_folder(path: str) -> list[os.DirEntry[str]]:
 
 
 class Walk:
-    """One pass over a tree, which leaves out the real paths in `claimed`: they are read under labels of their own."""
+    """One pass over a tree, which leaves out the real paths in `claimed`: they are read under labels of their own.
 
-    def __init__(self, label: str, claimed: Container[str] = ()) -> None:
-        self.is_ham = label.lower() == "ham"
+    In a mailbox only the files in `cur` and `new` are mail.
+    """
+
+    def __init__(self, top: str, claimed: Container[str] = (), *, is_mailbox: bool = False) -> None:
+        self.top = top
         self.claimed = claimed
+        self.is_mailbox = is_mailbox
         self.visited: set[str] = set()
 
-    def files(self, folder: str) -> Iterator[File | Skipped]:
-        real = os.path.realpath(folder)
+    def files(self) -> Iterator[File | Skipped]:
+        # With no label to say otherwise, ~/Maildir/.Junk is junk also when it is named by itself.
+        name = os.path.basename(os.path.abspath(self.top)) if self.is_mailbox and is_maildir(self.top) else ""
+        return self._folder(self.top, "" if role_of(name) is Role.KEPT else name, self.top)
+
+    def _folder(self, path: str, name: str, mail_folder: str) -> Iterator[File | Skipped]:
+        """`name` is that of the mail folder below the top, and `mail_folder` its path: both leave out `cur`."""
+        real = os.path.realpath(path)
         if real in self.visited:
             return
         self.visited.add(real)
         try:
-            entries = list_folder(folder)
+            entries = list_folder(path)
         except OSError as error:
-            yield unreadable(folder, error)
+            yield unreadable(path, error)
             return
-        parent, name = os.path.split(real)
-        holds_deliveries = name in ("cur", "new") and is_maildir(parent)
-        in_maildir = is_maildir(folder)
+        holds_deliveries = os.path.basename(real) in ("cur", "new") and is_maildir(os.path.dirname(real))
+        template = File("", holds_deliveries, folder=mail_folder, role=role_of(name))
+        in_maildir = is_maildir(path)
         inside = os.path.join(real, "")
         for entry in entries:
             target = os.path.realpath(entry.path) if entry.is_symlink() else inside + entry.name
@@ -89,46 +115,42 @@ class Walk:
             if target in self.claimed or inside.startswith(target.rstrip(os.sep) + os.sep):
                 continue
             try:
-                if entry.is_dir():
-                    yield from self._subfolder(entry, in_maildir)
-                elif found := self._file(entry, holds_deliveries, in_maildir):
-                    yield found
+                if not entry.is_dir():
+                    yield from filter(None, [self._file(entry, template, in_maildir)])
+                elif in_maildir and entry.name in ("cur", "new"):
+                    yield from self._folder(entry.path, name, mail_folder)
+                elif may_hold_mail(entry, in_maildir):
+                    yield from self._folder(entry.path, f"{name}/{entry.name}", entry.path)
             except OSError as error:
                 yield unreadable(entry.path, error)
 
-    def _subfolder(self, entry: os.DirEntry[str], in_maildir: bool) -> Iterator[File | Skipped]:
-        if in_maildir and (entry.name == "tmp" or entry.name.startswith("courier")):
-            return
-        # Maildir++ names its subfolders with a leading dot.
-        if is_clutter(entry.name) and not (entry.name.startswith(".") and is_maildir(entry.path)):
-            return
-        if self._is_unwanted(entry.name):
-            yield Skipped(entry.path, "junk or trash folder")
-        else:
-            yield from self.files(entry.path)
-
-    def _file(self, entry: os.DirEntry[str], is_delivery: bool, in_maildir: bool) -> File | Skipped | None:
+    def _file(self, entry: os.DirEntry[str], template: File, in_maildir: bool) -> File | Skipped | None:
         name = entry.name
         if is_clutter(name) or (in_maildir and name.startswith(_MAILDIR_CLUTTER)):
+            return None
+        if self.is_mailbox and not template.is_one_message:
             return None
         if not entry.is_file():
             entry.stat()  # A broken link raises, and is reported as unreadable.
             return Skipped(entry.path, "not a regular file")
-        if is_delivery:
-            return _delivery(entry)
+        if template.is_one_message:
+            return _delivery(entry, template)
         # MH deletes a message by renaming it.
         if name[0] in ",#" and name[1:].isdigit():
             return Skipped(entry.path, DELETED)
-        if self.is_ham and ("." not in name or ".mbox" in name) and self._is_unwanted(name):
-            return Skipped(entry.path, "junk or trash folder")
-        return File(entry.path)
-
-    def _is_unwanted(self, name: str) -> bool:
-        return self.is_ham and re.search(_UNWANTED, name) is not None
+        return template._replace(path=entry.path)
 
 
-def _delivery(entry: os.DirEntry[str]) -> File | Skipped:
-    if re.search(_MAILDIR_DELETED, entry.name):
+def may_hold_mail(subfolder: os.DirEntry[str], in_maildir: bool) -> bool:
+    if in_maildir and (subfolder.name == "tmp" or subfolder.name.startswith("courier")):
+        return False
+    # Maildir++ names its subfolders with a leading dot.
+    return not is_clutter(subfolder.name) or (subfolder.name.startswith(".") and is_maildir(subfolder.path))
+
+
+def _delivery(entry: os.DirEntry[str], template: File) -> File | Skipped:
+    flags = maildir_flags(entry.name)
+    if "T" in flags:
         return Skipped(entry.path, DELETED)
-    time = re.match(_MAILDIR_TIME, entry.name)
-    return File(entry.path, True, float(time[0]) if time else None)
+    role = Role.DRAFTS if "D" in flags and template.role is Role.ALL else template.role
+    return File(entry.path, True, maildir_time(entry.name), False, template.folder, role)

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from nbspam import charsets, limits
 from nbspam.sources.blocks import guarded, peek, read_blocks
-from nbspam.sources.item import EMPTY, Item, Skipped, too_large
+from nbspam.sources.item import EMPTY, Item, Skipped, is_packed, packed, too_large
 
 
 def read_lines(stream: BinaryIO, name: str, label: str = "") -> Iterator[Item | Skipped]:
@@ -15,7 +15,11 @@ def read_lines(stream: BinaryIO, name: str, label: str = "") -> Iterator[Item | 
 
 
 def _items(stream: BinaryIO, name: str, label: str) -> Iterator[Item | Skipped]:
-    for number, line in enumerate(_lines(_narrowed(read_blocks(stream, name))), 1):
+    head, blocks = peek(read_blocks(stream, name), 1)
+    if is_packed(head):
+        yield packed(name)
+        return
+    for number, line in enumerate(_lines(_narrowed(head, blocks)), 1):
         source = f"{name}:{number}"
         if line is None:
             yield too_large(source)
@@ -25,9 +29,8 @@ def _items(stream: BinaryIO, name: str, label: str) -> Iterator[Item | Skipped]:
             yield Skipped(source, EMPTY)
 
 
-def _narrowed(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def _narrowed(head: bytes, blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Recode UTF-16 and UTF-32, the encodings in which byte 10 need not end a line."""
-    head, blocks = peek(blocks, 1)
     codec = charsets.detect(head)
     # A wide newline has a zero byte. Without one, a wrong guess on one short line would stall a pipe for good.
     is_wide = codecs.lookup(codec).name.startswith(("utf-16", "utf-32"))

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from nbspam import limits
 from nbspam.sources.blocks import guarded, peek, read_blocks
-from nbspam.sources.item import DELETED, EMPTY, Item, Skipped, too_large
+from nbspam.sources.item import DELETED, EMPTY, Item, Skipped, is_packed, packed, too_large
 
 # A sentence can start with "From " too. A separator has a date, or else a bare sender with a header below it.
 _FROM_LINE = re.compile(
@@ -45,6 +45,9 @@ def is_mbox(head: bytes) -> bool:
 
 def split_mbox(blocks: Iterator[bytes], name: str, label: str) -> Iterator[Item | Skipped]:
     head, blocks = peek(blocks, LONGEST_FROM_LINE)
+    if is_packed(head):
+        yield packed(name)
+        return
     if len(head) < LONGEST_FROM_LINE and not _without_lead(head):
         return
     blocks = chain(filter(None, [_without_lead(next(blocks))]), blocks)

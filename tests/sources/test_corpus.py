@@ -66,7 +66,6 @@ def test_a_trec_index_gives_labels_and_order(tree, path):
 @pytest.mark.parametrize(
     ("files", "path", "way_out"),
     [
-        ({"m/cur/1": MAIL, "m/new/2": MAIL}, "m", "--ham m --spam m/.Junk"),
         ({"c/train/ham/a": MAIL, "c/test/ham/a": MAIL}, "c", "such as c/train"),
         ({"c/train.tsv": "ham\thello\n"}, "c", "such as c/train.tsv"),
         ({"c/spam.txt": "win\n"}, "c", "--lines"),

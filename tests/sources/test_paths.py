@@ -36,13 +36,6 @@ def test_a_maildir_gives_cur_and_new_with_their_arrival(tree):
     assert (seen.arrival, trashed.reason, new.arrival) == (1700000002, "flagged as deleted", 1700000001)
 
 
-@pytest.mark.parametrize("junk", [".Junk", ".Trash", ".INBOX.Spam", ".Deleted Items", ".&V4NXPpCuTvY-", "垃圾邮件"])
-def test_junk_folders_are_classified_but_never_learned_as_ham(tree, junk):
-    tree({"m/cur/1": MAIL, "m/.Archive/cur/2": MAIL, f"m/{junk}/cur/3": MAIL})
-    assert set(outline("m", label="ham")) == {"m/cur/1", "m/.Archive/cur/2", (f"m/{junk}", "junk or trash folder")}
-    assert f"m/{junk}/cur/3" in outline("m")
-
-
 def test_mboxes_are_found_by_content_and_numbered(tree):
     tree({"m/Inbox": ENTRY * 2, "m/Inbox.sbd/Work.gz": gzip.compress(ENTRY * 2), "m/one": ENTRY, "m/one.mbox": ENTRY})
     work = "m/Inbox.sbd/Work.gz"
