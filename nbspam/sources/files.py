@@ -11,7 +11,7 @@ from nbspam.sources.blocks import guarded, join_within, peek, read_blocks
 from nbspam.sources.folders import File
 from nbspam.sources.item import EMPTY, GZIP, Item, Skipped, is_packed, packed, too_large, unreadable
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 MBOX_SUFFIXES = (".mbox", ".mbx")
 SMALL_BYTES = 2**16
 HEAD_BYTES = 1024
@@ -26,7 +26,7 @@ def read_file(file: File, label: str, *, lines: bool = False, is_regular: bool =
     if lines:
         return guarded(_read_lines(file.path, label), file.path)
     name = plain_name(file.path)
-    if name.endswith(TABLE_SUFFIXES) and not file.is_one_message:
+    if (name.endswith(TABLE_SUFFIXES) or (file.is_named and name.endswith(".json"))) and not file.is_one_message:
         return _read_table(file, label)
     is_one_message = file.is_one_message or name.endswith((".eml", ".emlx"))
     # Most files are one small message, for which a file object and generators cost more than the reading.

@@ -1,25 +1,50 @@
-"""The cells of a CSV or TSV as people save it."""
+"""The cells of a CSV, a TSV or JSON Lines, as people save them."""
 
 import re
 from collections import Counter
+from collections.abc import Container
 from itertools import dropwhile, islice
+from typing import NamedTuple
 
 from nbspam import charsets
 from nbspam.errors import DataError, LimitError
 from nbspam.sources.blocks import join_within, read_blocks
 from nbspam.sources.item import cannot_read
-from nbspam.sources.tables.records import Row, split_rows
+from nbspam.sources.tables.jsonlines import is_json, split_json
+from nbspam.sources.tables.numbers import clean, is_number
+from nbspam.sources.tables.records import Row, split_rows, used_width
 
+NO_LABEL = "no label"
 TABLE_BYTES = 2**30
 TITLE_ROWS = 10
-_SAMPLE_ROWS = 200
+# Guesses rest on this many rows, and that of the separator on fewer.
+SAMPLE_ROWS = 2_000
+_SEPARATOR_ROWS = 200
 _SAMPLE_CHARACTERS = 2**20
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CODE_FENCE = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
 _CSV_QUOTED = re.compile(r'(?<=[,;])"[^"]*(?:""[^"]*)*"(?=[,;\n])|^"[^"\n]*"(?=[,;])(?!.*\t)', re.MULTILINE)
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?")
+
+
+class Sheet(NamedTuple):
+    name: str
+    separator: str
+    header: list[str]
+    """Empty until one is found."""
+    rows: list[Row]
+
+    @property
+    def top(self) -> list[str]:
+        """The header, or else the first row."""
+        return self.header or (self.rows[0].cells if self.rows else [])
+
+    def headed_by(self, index: int) -> "Sheet":
+        header = self.rows[index].cells
+        # Files that are joined together repeat their header. Under a header of numbers, such a row may be data.
+        repeated = None if all(is_number(cell) for cell in header if cell) else header
+        return self._replace(header=header, rows=[row for row in self.rows[index + 1 :] if row.cells != repeated])
 
 
 def load_table(path: str) -> str:
@@ -35,36 +60,32 @@ def load_table(path: str) -> str:
     return charsets.decode(data)
 
 
-def split_table(text: str) -> tuple[str, list[Row]]:
-    """Return the separator and the rows, less titles, empty rows and empty columns at the right."""
-    text = text.replace("\r\n", "\n")
-    if text.count("\r") > text.count("\n"):
-        text = text.replace("\r", "\n")
-    if fenced := _CODE_FENCE.fullmatch(text):
-        text = fenced[1] + fenced[2]
-    text = text.removesuffix("\n") + "\n"
+def split_table(text: str, name: str = "", known: Container[str] = (), least_width: int = 0) -> Sheet:
+    """Split a table, and drop its titles, empty rows and empty columns at the right. No title is in `known`."""
+    text = plain_lines(text)
+    if is_json(text):
+        keys, rows = split_json(text, name)
+        return Sheet(name, "\t", keys, rows)
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() :]
     else:
         separator = _find_separator(text[:_SAMPLE_CHARACTERS] + "\n")
     rows = [row for row in _rows(text, separator) if any(map(str.strip, row.cells))]
-    rows = rows[_count_titles(rows) :]
-    width = max((used_width(row.cells) for row in rows), default=0)
+    rows = rows[_count_titles(rows[:SAMPLE_ROWS], known) :]
+    width = max([least_width, *(used_width(row.cells) for row in rows)])
     for row in rows:
         del row.cells[width:]
-    return separator, rows
+    return Sheet(name, separator, [], rows)
 
 
-def used_width(cells: list[str]) -> int:
-    """Count the cells up to the last one that is not blank."""
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return width
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+def plain_lines(text: str) -> str:
+    """End every line in a newline, and take off the fence of a Markdown code block."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+        text = text.replace("\r", "\n") if text.count("\r") > text.count("\n") else text
+    if fenced := _CODE_FENCE.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    return text if text.endswith("\n") else text + "\n"
 
 
 def _rows(text: str, separator: str) -> list[Row]:
@@ -82,7 +103,7 @@ def _quotes_are_text(text: str, rows: list[Row]) -> bool:
         return True
     quoted = [row for row, line in zip(rows, text.split("\n"), strict=False) if '"' in line]
     is_needed = any(mark in cell for row in quoted for cell in row.cells for mark in '"\t,')
-    return not is_needed and 2 * len(quoted) <= len(rows)
+    return not is_needed and all(row.filled for row in quoted) and 2 * len(quoted) <= len(rows)
 
 
 def _find_separator(sample: str) -> str:
@@ -96,7 +117,7 @@ def _find_separator(sample: str) -> str:
 
 def _fit(sample: str, separator: str) -> tuple[float, ...]:
     """Score a separator: the share of rows that it splits, then three tie-breaks."""
-    rows = list(islice((row for row in split_rows(sample, separator) if row.filled), _SAMPLE_ROWS))
+    rows = list(islice((row for row in split_rows(sample, separator) if row.filled), _SEPARATOR_ROWS))
     body = list(dropwhile(lambda row: len(row.cells) < 2, rows))
     titles = len(rows) - len(body)
     if not body or titles > min(TITLE_ROWS, 3 * (len(body) - 1)):
@@ -110,18 +131,17 @@ def _fit(sample: str, separator: str) -> tuple[float, ...]:
     return tuple(count / len(body) for count in (split, -stray, even, -spaced))
 
 
-def _count_titles(rows: list[Row]) -> int:
+def _count_titles(rows: list[Row], known: Container[str]) -> int:
     """Count the leading rows that are a title or notes rather than a header or data."""
-    sample = rows[:_SAMPLE_ROWS]
-    usual = Counter(row.filled for row in reversed(sample)).most_common(1)[0][0] if rows else 0
-    firsts = Counter(row.cells[0].strip().casefold() for row in rows)
+    usual = Counter(row.filled for row in reversed(rows[:_SEPARATOR_ROWS])).most_common(1)[0][0] if rows else 0
+    firsts = Counter(clean(row.cells[0][:200]) for row in rows)
     head = rows[: TITLE_ROWS + 1]
     last_gap = max((i for i in range(1, len(head)) if head[i].line > head[i - 1].line + 1), default=0)
     for index, row in enumerate(head):
-        first = row.cells[0].strip().casefold()
+        first = clean(row.cells[0][:200])
         # A row of data with missing cells starts with a blank, a number, or a value that other rows have too.
-        is_note = first and not is_number(first) and firsts[first] == 1
+        is_note = first and not is_number(first) and firsts[first] == 1 and first not in known
         is_sparse = row.filled < usual and (row.filled == 1 or (index < last_gap and 2 * row.filled <= usual + 1))
-        if not (is_note and (is_sparse or (first.endswith((":", "：")) and index < last_gap))):
+        if not (is_note and (is_sparse or (first.endswith(":") and index < last_gap))):
             return index
     return 0

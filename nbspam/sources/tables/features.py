@@ -1,44 +1,70 @@
-"""Rows of features as columns of values."""
+"""Rows of features as columns of values, for the Gaussian method."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import compress
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from nbspam.errors import DataError, UsageError, listed
+from nbspam.errors import DataError, NbspamError, UsageError
 from nbspam.sources.item import Skipped
-from nbspam.sources.tables.cells import load_table, split_table
-from nbspam.sources.tables.feature_layout import Layout, find_layout, is_header, padded
-from nbspam.sources.tables.header import name_key
-from nbspam.sources.tables.numbers import NotANumber, clean, is_number, parse_numbers, uses_decimal_comma
-from nbspam.sources.tables.records import Row, split_rows
+from nbspam.sources.tables.bulk import parse_regular
+from nbspam.sources.tables.cells import NO_LABEL, SAMPLE_ROWS, load_table, plain_lines
+from nbspam.sources.tables.layout import Layout
+from nbspam.sources.tables.numbers import NotANumber, clean, parse_numbers, uses_decimal_comma
+from nbspam.sources.tables.placing import Placement, is_shifted, place_labelled, place_like
 
 __all__ = ["FeatureTable", "LabelledRows", "Layout", "load_labelled", "read_like"]
+
+# Enough for the rows that guesses rest on, below a title and a header.
+_HEAD_LINES = SAMPLE_ROWS + 100
+
+
+class Sources(Sequence[str]):
+    """The file and line of each row, such as "fruit.csv:7". Few are ever shown, so each is written on demand."""
+
+    def __init__(self, names: NDArray[np.object_], lines: NDArray[np.intp]) -> None:
+        self.names, self.lines = names, lines
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, rows: Any) -> Any:
+        name, line = self.names[rows], self.lines[rows]
+        return f"{name}:{line}" if isinstance(name, str) else Sources(name, line)
+
+    def __iter__(self) -> Iterator[str]:
+        return (f"{name}:{line}" for name, line in zip(self.names.tolist(), self.lines.tolist(), strict=True))
 
 
 class FeatureTable(NamedTuple):
     columns: list[NDArray[Any]]
     """For each feature: floats with NaN for an empty cell, or strings."""
     labels: list[str]
-    sources: Sequence[str]
+    sources: Sources
 
     def take(self, rows: NDArray[np.intp]) -> "FeatureTable":
-        labels, sources = ([values[row] for row in rows.tolist()] for values in (self.labels, self.sources))
-        return FeatureTable([column[rows] for column in self.columns], labels, sources)
+        labels = [self.labels[row] for row in rows.tolist()]
+        return FeatureTable([column[rows] for column in self.columns], labels, self.sources[rows])
 
     def digests(self) -> NDArray[np.uint64]:
-        bits = [own.view(np.uint64) if own.dtype == float else _hashed(map(str.encode, own)) for own in self.columns]
-        contents = _hashed(map(bytes, np.column_stack(bits)))
+        """A hash of each row's features. Models store these, so their values must never change."""
+        bits = np.column_stack(
+            [
+                column.view(np.uint64) if column.dtype == float else _hashed(map(str.encode, column))
+                for column in self.columns
+            ]
+        )
+        contents = _hashed(np.ascontiguousarray(bits).view(f"V{8 * len(self.columns)}").ravel().tolist())
         # Equal rows are separate observations, so the second of them is another row than the first.
+        if np.diff(np.sort(contents)).all():
+            return contents
         order = contents.argsort(kind="stable")
-        repeat = np.empty(len(order), np.uint64)
-        repeat[order] = np.arange(len(order)) - np.searchsorted(contents[order], contents[order])
-        digests: NDArray[np.uint64] = contents + repeat
-        return digests
+        contents[order] += (np.arange(len(order)) - np.searchsorted(contents[order], contents[order])).astype(np.uint64)
+        return contents
 
 
 def _hashed(values: Iterable[bytes]) -> NDArray[np.uint64]:
@@ -56,25 +82,16 @@ def load_labelled(paths: Sequence[str], label_column: str | None = None, layout:
     if not paths:
         raise UsageError("the Gaussian method needs a table, such as: nbspam train --method gaussian fruit.csv")
     tables = []
-    for path in paths:
-        if layout is None:
-            layout, table = read_labelled(load_table(path), path, label_column)
-        else:
-            table = read_like(layout, load_table(path), path)
-        tables.append(table)
-    assert layout is not None
-    columns = [np.concatenate(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
-    labels = [label for table in tables for label in table.labels]
-    sources = [source for table in tables for source in table.sources]
-    skipped = [Skipped(source, "no label") for source, label in zip(sources, labels, strict=True) if not label]
-    labelled = np.flatnonzero([bool(label) for label in labels])
-    return LabelledRows(layout, FeatureTable(columns, labels, sources).take(labelled), skipped)
-
-
-def read_labelled(text: str, name: str, label_column: str | None = None) -> tuple[Layout, FeatureTable]:
-    """Read a table to train on."""
-    layout, rows = find_layout(_spaced_out(split_table(text)[1]), name, label_column)
-    return layout, _parse(rows, layout, layout.features, layout.label, name)
+    if layout is None:
+        layout, first = _read(load_table(paths[0]), lambda text: place_labelled(text, paths[0], label_column))
+        tables.append(first)
+    tables += [read_like(layout, load_table(path), path) for path in paths[len(tables) :]]
+    table = _joined(tables) if len(tables) > 1 else tables[0]
+    if all(table.labels):
+        return LabelledRows(layout, table, [])
+    has_label = np.array(list(map(bool, table.labels)))
+    skipped = [Skipped(source, NO_LABEL) for source in table.sources[~has_label]]
+    return LabelledRows(layout, table.take(np.flatnonzero(has_label)), skipped)
 
 
 def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) -> FeatureTable:
@@ -82,62 +99,64 @@ def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) 
 
     `known` are the model's classes and categories, by which a row with gaps is told from a title.
     """
-    separator, tidy = split_table(text)
-    keys = [name_key(clean(column)) for column in layout.names]
-    header = [name_key(clean(cell)) for cell in tidy[0].cells] if tidy else []
-    if all(keys[position] in header for position in layout.features):
-        in_order = header == keys
-        features = layout.features if in_order else [header.index(keys[position]) for position in layout.features]
-        label = header.index(keys[layout.label]) if keys[layout.label] in header else None
-        return _parse(tidy[1:], layout, features, label, name)
-
-    # Empty cells at the right tell a short row from a row with a gap, so the rows are taken as they stand.
-    first_line = tidy[0].line if tidy else 0
-    rows = [row for row in split_rows("\n".join(text.splitlines()) + "\n", separator) if any(map(str.strip, row.cells))]
-    rows = _spaced_out([row for row in rows if row.line >= first_line or clean(row.cells[0]) in known])
-    width, features, label = _positions(layout, rows[0].cells if rows else [])
-    if label is not None and len(rows) > 1 and any(layout.numeric) and is_header(rows, label):
-        rows = rows[1:]
-    for row in rows:
-        misfit = len(row.cells) < width or any(map(str.strip, row.cells[width:]))
-        # A number that is no class, where the label would be, shows that the columns have shifted.
-        if misfit or (label is not None and known and is_number(cell := clean(row.cells[label])) and cell not in known):
-            wanted = listed(layout.feature_names())
-            raise DataError(f"{name}, row {row.line} has {len(row.cells)} cells, but the model's columns are {wanted}.")
-    return _parse(rows, layout, features, label, name)
+    return _read(text, lambda part: place_like(layout, part, name, known), known)[1]
 
 
-def _positions(layout: Layout, first_row: list[str]) -> tuple[int, list[int], int | None]:
-    """The width, features and label of rows that have the whole layout, or all but its label, or only its features."""
-    width = len(layout.names)
-    if len(first_row) >= width:
-        return width, layout.features, layout.label
-    if len(first_row) == width - 1:
-        return width - 1, [position - (position > layout.label) for position in layout.features], None
-    return len(layout.features), list(range(len(layout.features))), None
+def _joined(tables: list[FeatureTable]) -> FeatureTable:
+    columns = [np.concatenate(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
+    names = np.concatenate([table.sources.names for table in tables])
+    lines = np.concatenate([table.sources.lines for table in tables])
+    return FeatureTable(columns, [label for table in tables for label in table.labels], Sources(names, lines))
 
 
-def _parse(rows: list[Row], layout: Layout, features: Sequence[int], label: int | None, name: str) -> FeatureTable:
-    width = max(*features, label or 0) + 1
-    cells = [row.cells if len(row.cells) >= width else padded(row.cells, width) for row in rows]
-    texts = [list(map(itemgetter(position), cells)) for position in features]
-    decimal_comma = uses_decimal_comma(list(compress(texts, layout.numeric)))
+def _read(text: str, place: Callable[[str], Placement], known: Container[str] = ()) -> tuple[Layout, FeatureTable]:
+    """Read a long, regular table in bulk. Any other goes cell by cell, and so does any fault, to word its error."""
+    text = plain_lines(text)
+    *head, rest = text.split("\n", _HEAD_LINES)
+    with suppress(NbspamError):
+        if rest and (table := _in_bulk(text, placement := place("\n".join(head)), known)):
+            return placement.layout, table
+    placement = place(text)
+    return placement.layout, _cell_by_cell(placement)
+
+
+def _in_bulk(text: str, placement: Placement, known: Container[str]) -> FeatureTable | None:
+    _, sheet, _, features, label = placement
+    columns = parse_regular(text, placement) if len(sheet.rows) >= SAMPLE_ROWS else None
+    if columns is None:
+        return None
+    lines = sheet.rows[0].line + np.arange(len(columns[0]))
+    labels = [""] * len(lines) if label is None else columns[label].tolist()
+    if not sheet.header and any(is_shifted(cell, known) for cell in set(labels)):
+        return None
+    return _table(sheet.name, [columns[position] for position in features], labels, lines)
+
+
+def _cell_by_cell(placement: Placement) -> FeatureTable:
+    layout, sheet, width, features, label = placement
+    rows = [row.cells if len(row.cells) >= width else row.cells + [""] * width for row in sheet.rows]
+    cells = [[row[position] for row in rows] for position in features]
+    decimal_comma = uses_decimal_comma(list(compress(cells, layout.numeric)))
     columns = []
-    for own, numeric, position in zip(texts, layout.numeric, layout.features, strict=True):
+    for column, is_numeric, position in zip(cells, layout.numeric, layout.features, strict=True):
         try:
-            columns.append(parse_numbers(own, decimal_comma) if numeric else np.array(list(map(clean, own)), object))
+            columns.append(np.array(parse_numbers(column, decimal_comma)) if is_numeric else np.array(column, object))
         except NotANumber as fault:
             title = layout.names[position]
-            column = title if title == f"column {position + 1}" else f'column {position + 1} ("{title}")'
-            raise DataError(f"{name}, row {rows[fault.position].line}, {column}: {fault}") from None
-    labels = [row[label].strip() for row in cells] if label is not None else [""] * len(cells)
-    return FeatureTable(
-        columns, ["" if cell == "?" else cell for cell in labels], [f"{name}:{row.line}" for row in rows]
-    )
+            place = title if title == f"column {position + 1}" else f'column {position + 1} ("{title}")'
+            raise DataError(f"{sheet.name}, row {sheet.rows[fault.position].line}, {place}: {fault}") from None
+    labels = ["" if label is None else row[label] for row in rows]
+    return _table(sheet.name, columns, labels, np.array([row.line for row in sheet.rows], np.intp))
 
 
-def _spaced_out(rows: list[Row]) -> list[Row]:
-    """Split rows whose numbers are separated by spaces alone."""
-    if rows and all(len(row.cells) == 1 for row in rows) and is_number(rows[-1].cells[0].split()[0]):
-        return [row._replace(cells=row.cells[0].split()) for row in rows]
-    return rows
+def _table(name: str, columns: list[NDArray[Any]], labels: list[str], lines: NDArray[np.intp]) -> FeatureTable:
+    """Give the words and labels their one spelling. Weka writes "?" for a label that is not known."""
+    columns = [column if column.dtype == float else np.array(_mapped(clean, column), object) for column in columns]
+    labels = _mapped(lambda label: "" if label.strip() == "?" else label.strip(), labels)
+    return FeatureTable(columns, labels, Sources(np.broadcast_to(np.array(name, object), len(lines)), lines))
+
+
+def _mapped(change: Callable[[str], str], cells: list[str] | NDArray[np.object_]) -> list[str]:
+    """Like `map`, for cells of which few are different."""
+    changed = {cell: change(cell) for cell in set(cells)}
+    return list(map(changed.__getitem__, cells))

@@ -1,18 +1,20 @@
-"""Which columns of a table to read."""
+"""Which columns of a table hold the label, the text or the features: by the options, the header, or the values."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from nbspam.errors import DataError, UsageError
-from nbspam.sources.tables.cells import is_number, used_width
-from nbspam.sources.tables.header import LABEL_NAMES, SUBJECT_NAMES, TEXT_NAMES, find_name, split_header
-from nbspam.sources.tables.profile import Column, label_candidates, text_candidates
-from nbspam.sources.tables.records import Row
+from nbspam.sources.tables.cells import SAMPLE_ROWS, Sheet
+from nbspam.sources.tables.header import LABEL_NAMES, SUBJECT_NAMES, TEXT_NAMES, find_name, name_key
+from nbspam.sources.tables.numbers import clean
+from nbspam.sources.tables.profile import MANY_ROWS, MOST_COLUMNS, Column
+from nbspam.sources.tables.records import Row, used_width
 
-_SAMPLE_ROWS = 2_000
-_SAMPLE_COLUMNS = 1_000
-Profile = dict[int, Column]
+_INDEX_NAMES = {"", "id", "index", "unnamed0", "序号", "编号"}
+# "type" or "category" may as well be a feature, but these may not.
+_ONLY_LABEL_NAMES = ("label", "labels", "target", "标签")
+# With fewer rows than this, a class may well have only one.
+_FEW_ROWS = 8
 
 
 class NumbersError(DataError):
@@ -20,44 +22,79 @@ class NumbersError(DataError):
 
 
 class Layout(NamedTuple):
-    header: list[str]
-    body: list[Row]
+    """Where a table of features keeps what. Models store these four fields."""
+
+    names: list[str]
+    """Of every column, the label's included."""
+    label: int
+    features: list[int]
+    numeric: list[bool]
+    """For each feature."""
+
+    def feature_names(self) -> list[str]:
+        return [self.names[position] for position in self.features]
+
+
+class TextLayout(NamedTuple):
     width: int
     label: int | None
     text: int
     subject: int | None = None
 
 
-def find_layout(
-    rows: list[Row], separator: str, name: str, label_column: str | None, text_column: str | None, needs_label: bool
-) -> Layout:
-    header, body = split_header(rows, [column for column in (label_column, text_column) if column])
-    if not body:
-        raise DataError(f"{name} has no rows of data.")
-    shown = header or body[0].cells
-    label, text = _named(header, shown, name, label_column, text_column)
-    width = max(used_width(header) or _usual_width(body), 1 + (label or 0), 1 + (text or 0))
-    profile = _profile(body, width, bool(header))
+def feature_layout(sheet: Sheet, label_column: str | None) -> Layout:
+    """The label is the last column unless one is given, and the rest are features."""
+    width = len(sheet.top)
+    names = [cell.strip() for cell in sheet.header] or [f"column {position + 1}" for position in range(width)]
+    columns = [Column(sheet.rows[:SAMPLE_ROWS], position) for position in range(width)]
+    label = _position(sheet, label_column) if label_column else width - 1
+    is_named_elsewhere = name_key(names[-1]) not in LABEL_NAMES and find_name(names, _ONLY_LABEL_NAMES) is not None
+    if not label_column and (is_named_elsewhere or len(columns[-1].distinct) > max(columns[-1].size / 2, 3)):
+        raise _unclear(sheet, "label", [])
+    # Row numbers would give the label away in a table that is sorted by class.
+    is_unique = [len(column.distinct) == column.size for column in columns]
+    features = [n for n in range(width) if n != label and not (name_key(names[n]) in _INDEX_NAMES and is_unique[n])]
+    if not features:
+        raise DataError(f"{sheet.name} has no feature beside its row numbers and its label.")
+    return Layout(names, label, features, [columns[position].numeric_share >= 0.5 for position in features])
+
+
+def text_layout(sheet: Sheet, label_column: str | None, text_column: str | None, needs_label: bool) -> TextLayout:
+    label, text = _named(sheet, label_column, text_column)
+    width = max(used_width(sheet.header) or _usual_width(sheet.rows), 1 + (label or 0), 1 + (text or 0))
+    # Tables are often sorted by class, so the sample is spread over all the rows.
+    sample = sheet.rows[:: 1 + len(sheet.rows) // SAMPLE_ROWS]
+    sample = [row for row in sample if used_width(row.cells) <= width] or sample
+    columns = {position: Column(sample, position) for position in range(min(width, MOST_COLUMNS))}
+    is_structured = [column.holds_classes or column.is_serial for column in columns.values()]
+    is_plain_tsv = sheet.separator == "\t" and not sheet.header
     # In a list of texts with no labels, a comma is only a comma.
-    is_list = not (header or separator == "\t" or any(c.holds_classes or c.is_serial for c in profile.values()))
-    if not needs_label and (width == 1 or is_list):
-        return Layout(header, body, 1, None, 0)
+    if not needs_label and (width == 1 or not (sheet.header or is_plain_tsv or any(is_structured))):
+        return TextLayout(1, None, 0)
     if label is None and (needs_label or text is None):
-        label = _guess_label(profile, text, shown, name, needs_label)
-    if text is None and separator == "\t" and not header and label == 0 and _is_one_text(profile):
-        return Layout(header, body, 2, 0, 1)
+        label = _guess_label(sheet, columns, text, needs_label)
+    # The columns after the label are then pieces of a text that has tabs in it.
+    if text is None and is_plain_tsv and label == 0 and not any(is_structured[1:]):
+        return TextLayout(2, 0, 1)
     if text is None:
-        text = _guess_text(profile, label, shown, name)
-    subject = None if text_column else find_name(header, SUBJECT_NAMES)
-    return Layout(header, body, width, label, text, None if subject in (label, text) else subject)
+        text = _guess_text(sheet, columns, label)
+    subject = None if text_column else find_name(sheet.header, SUBJECT_NAMES)
+    return TextLayout(width, label, text, None if subject in (label, text) else subject)
 
 
-def _named(
-    header: list[str], shown: list[str], name: str, label_column: str | None, text_column: str | None
-) -> tuple[int | None, int | None]:
+def _position(sheet: Sheet, option: str) -> int:
+    """Find the column that an option gives by its name, or by its number from 1."""
+    if option.isdecimal() and 1 <= int(option) <= len(sheet.top):
+        return int(option) - 1
+    if clean(option) in (names := list(map(clean, sheet.header))):
+        return names.index(clean(option))
+    raise UsageError(f'{sheet.name} has no column "{option}". Its columns are {_describe(sheet, [])}.')
+
+
+def _named(sheet: Sheet, label_column: str | None, text_column: str | None) -> tuple[int | None, int | None]:
     """Return the label and text columns that the options name, or else the header."""
-    label = _given(label_column, header, shown, name) if label_column else find_name(header, LABEL_NAMES)
-    text = _given(text_column, header, shown, name) if text_column else find_name(header, TEXT_NAMES)
+    label = _position(sheet, label_column) if label_column else find_name(sheet.header, LABEL_NAMES)
+    text = _position(sheet, text_column) if text_column else find_name(sheet.header, TEXT_NAMES)
     if label is None or label != text:
         return label, text
     if label_column and text_column:
@@ -65,83 +102,73 @@ def _named(
     return (label, None) if label_column else (None, text)
 
 
-def _guess_label(profile: Profile, text: int | None, shown: list[str], name: str, is_needed: bool) -> int | None:
-    if len(profile) == 1:
-        raise DataError(
-            f"{name} has one column. Write each row as a label, a tab and the text, "
-            "or for one message a line use --lines with --spam and --ham."
-        )
-    others = {index: column for index, column in profile.items() if index != text}
-    found = label_candidates(others, has_text=text is None)
-    if len(found) == 1:
-        return found[0]
-    if not is_needed:
-        return None
-    _refuse_numbers(profile, len(profile) - 1, name)
-    raise _unclear("label", found, shown, name)
-
-
-def _guess_text(profile: Profile, label: int | None, shown: list[str], name: str) -> int:
-    _refuse_numbers(profile, label, name)
-    others = {index: column for index, column in profile.items() if index != label}
-    found = list(others) if len(others) == 1 else text_candidates(others)
-    if len(found) != 1:
-        raise _unclear("text", found, shown, name)
-    return found[0]
-
-
 def _usual_width(rows: list[Row]) -> int:
     """Count the columns of a table with no header. Rows grow wider where a text has an unquoted separator."""
-    sample = rows[:_SAMPLE_ROWS]
+    sample = rows[:SAMPLE_ROWS]
     widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
     width = min((width for width, count in widths.items() if 10 * count >= len(sample)), default=min(widths, default=1))
     used = sorted(used_width(row.cells) for row in sample)
     return min(width, max(2, used[len(used) // 2]))
 
 
-def _profile(rows: list[Row], width: int, has_header: bool) -> Profile:
-    # Tables are often sorted by class, so the sample is spread over all the rows.
-    sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
-    # The first row may be a header with unknown names, which would hide that a column is numbers.
-    if not has_header and len(sample) > 2 and _hides_numbers(sample):
-        sample = sample[1:]
-    even = [row.cells for row in sample if used_width(row.cells) <= width] or [row.cells for row in sample]
-    indexes = range(min(width, _SAMPLE_COLUMNS))
-    return {index: Column([cells[index] for cells in even if index < len(cells)]) for index in indexes}
+def _guess_label(sheet: Sheet, columns: dict[int, Column], text: int | None, is_needed: bool) -> int | None:
+    if len(columns) == 1:
+        raise DataError(
+            f"{sheet.name} has one column, and so no labels. Give each row a label and a text, "
+            "or for one message a line use --lines with --spam and --ham."
+        )
+    others = [(position, column) for position, column in columns.items() if position != text]
+    if text is None and len(columns) == 2:
+        found = _label_of_pair(*columns.values())
+    else:
+        found = (
+            [n for n, column in others if column.says_spam]
+            or [n for n, column in others if column.holds_classes and len(column.distinct) > 1]
+            or [n for n, column in others if column.is_short and not column.is_serial and column.size < _FEW_ROWS]
+        )
+    if len(found) != 1 and is_needed:
+        _refuse_numbers(sheet, columns, len(columns) - 1)
+        raise _unclear(sheet, "label", found)
+    return found[0] if len(found) == 1 else None
 
 
-def _hides_numbers(rows: list[Row]) -> bool:
-    return not any(map(is_number, rows[0].cells)) and any(
-        all(index < len(row.cells) and is_number(row.cells[index] or "0") for row in rows[1:])
-        for index in range(len(rows[0].cells))
-    )
+def _label_of_pair(first: Column, second: Column) -> list[int]:
+    """The label comes first, unless the values show that it does not. The earliest sign that holds decides."""
+    signs = [
+        (0, first.says_spam or first.is_flags),
+        (1, second.says_spam),
+        (0, first.repeats),
+        (1, second.numeric_share == 1 and second.holds_classes),
+        (0, first.is_short and first.size < _FEW_ROWS),
+        (1, second.repeats or (second.is_short and not first.is_short and second.size <= MANY_ROWS)),
+        (0, first.is_short and not first.is_serial and first.size <= MANY_ROWS),
+    ]
+    return [position for position, holds in signs if holds][:1]
 
 
-def _is_one_text(profile: Profile) -> bool:
-    """Tell whether the columns after the first are pieces of a text that has tabs in it."""
-    rest = list(profile.values())[1:]
-    return not any(column.is_numeric or column.is_serial or column.repeats for column in rest)
+def _guess_text(sheet: Sheet, columns: dict[int, Column], label: int | None) -> int:
+    """Prefer a column of prose to one of any other words."""
+    _refuse_numbers(sheet, columns, label)
+    others = [position for position in columns if position != label]
+    words = [n for n in others if columns[n].size and columns[n].numeric_share < 1]
+    varied = [n for n in words if not (columns[n].is_serial or columns[n].repeats)]
+    found = others if len(others) == 1 else [n for n in varied if not columns[n].is_short] or varied or words
+    if len(found) != 1:
+        raise _unclear(sheet, "text", found)
+    return found[0]
 
 
-def _given(column: str, header: list[str], shown: list[str], name: str) -> int:
-    names = [cell.strip().casefold() for cell in header]
-    if column.isdecimal() and 1 <= int(column) <= len(shown):
-        return int(column) - 1
-    if column.strip().casefold() in names:
-        return names.index(column.strip().casefold())
-    raise UsageError(f'{name} has no column "{column}". Its columns are {_describe(range(len(shown)), shown)}.')
+def _refuse_numbers(sheet: Sheet, columns: dict[int, Column], label: int | None) -> None:
+    if {column.numeric_share for position, column in columns.items() if position != label and column.size} == {1}:
+        raise NumbersError(f"{sheet.name} is a table of numbers, with no column of text. Use --method gaussian.")
 
 
-def _refuse_numbers(profile: Profile, label: int | None, name: str) -> None:
-    features = [column for index, column in profile.items() if index != label and column.size]
-    if features and all(column.is_numeric for column in features):
-        raise NumbersError(f"{name} is a table of numbers, with no column of text. Use --method gaussian.")
+def _unclear(sheet: Sheet, role: str, candidates: list[int]) -> DataError:
+    among = _describe(sheet, candidates)
+    return DataError(f"{sheet.name}: cannot tell which column is the {role}, of {among}. Name it with --{role}-column.")
 
 
-def _unclear(role: str, found: list[int], shown: list[str], name: str) -> DataError:
-    choices = _describe(found or range(len(shown)), shown)
-    return DataError(f"{name}: cannot tell which column is the {role}, of {choices}. Name it with --{role}-column.")
-
-
-def _describe(indexes: Iterable[int], cells: list[str]) -> str:
-    return ", ".join(f"{index + 1} {cells[index].strip()[:30]!r}" for index in indexes if index < min(len(cells), 20))
+def _describe(sheet: Sheet, positions: list[int]) -> str:
+    """Number and quote the top cells of some columns, or with none given, of all."""
+    cells = [(n, cell) for n, cell in enumerate(sheet.top) if not positions or n in positions]
+    return ", ".join(f"{n + 1} {cell.strip()[:30]!r}" for n, cell in cells[:20])

@@ -4,16 +4,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain
-
-import numpy as np
-from numpy.typing import NDArray
 
 # How R, pandas, Excel and Weka write an empty cell.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?%?", re.ASCII)
-_LARGEST = 1e100
+LARGEST = 1e100
 _DECIMAL_POINT = re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?(?:e[-+]?\d+)?%?")
 _THOUSANDS_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -50,22 +46,29 @@ def uses_decimal_comma(columns: Sequence[Sequence[str]]) -> bool | None:
     return None
 
 
-def parse_numbers(cells: Sequence[str], decimal_comma: bool | None) -> NDArray[np.float64]:
+def parse_numbers(cells: Sequence[str], decimal_comma: bool | None) -> list[float]:
     """NaN for an empty cell."""
-    if decimal_comma is False:
-        with suppress(ValueError):
-            if (abs(plain := np.array(cells, float)) <= _LARGEST).all():
-                return plain
-    numbers = np.empty(len(cells))
-    for position, cell in enumerate(map(clean, cells)):
-        if decimal_comma is None and "," in cell and is_number(cell):
-            raise NotANumber(position, f'the comma in "{cell}" may mark decimals or thousands. Save it without one.')
+    numbers = []
+    for position, cell in enumerate(cells):
         try:
-            numbers[position] = _parse_number(cell, bool(decimal_comma))
+            # Most cells are plain numbers, for which `float` alone is enough.
+            number = float(cell.replace(".", "?").replace(",", ".") if decimal_comma else cell)
         except ValueError:
-            reason = f'"{cell[:40]}" is not a number like the rest. Correct it, or empty the cell.'
-            raise NotANumber(position, reason) from None
+            number = math.nan
+        if not abs(number) <= LARGEST:
+            number = _parse_unusual(clean(cell), decimal_comma, position)
+        numbers.append(number)
     return numbers
+
+
+def _parse_unusual(cell: str, decimal_comma: bool | None, position: int) -> float:
+    if decimal_comma is None and "," in cell and is_number(cell):
+        raise NotANumber(position, f'the comma in "{cell}" may mark decimals or thousands. Save it without one.')
+    try:
+        return _parse_number(cell, bool(decimal_comma))
+    except ValueError:
+        reason = f'"{cell[:40]}" is not a number like the rest. Correct it, or empty the cell.'
+        raise NotANumber(position, reason) from None
 
 
 def _parse_number(cell: str, decimal_comma: bool) -> float:
@@ -76,6 +79,6 @@ def _parse_number(cell: str, decimal_comma: bool) -> float:
     if not _DECIMAL_POINT.fullmatch(cell):
         raise ValueError(cell)
     number = float(cell.replace(",", "").removesuffix("%")) / (100 if cell.endswith("%") else 1)
-    if abs(number) > _LARGEST:
+    if abs(number) > LARGEST:
         raise ValueError(cell)
     return number

@@ -19,6 +19,14 @@ class Row(NamedTuple):
         return sum(1 for cell in self.cells if cell.strip())
 
 
+def used_width(cells: list[str]) -> int:
+    """Count the cells up to the last one that is not blank."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
 def split_rows(text: str, separator: str) -> Iterator[Row]:
     """Split text whose lines end in a newline. A quote that does not enclose a whole cell is an ordinary character."""
     ends = re.escape(separator) + r"\n"

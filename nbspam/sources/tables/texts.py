@@ -2,12 +2,10 @@
 
 from nbspam.errors import DataError
 from nbspam.sources.item import EMPTY, Item, Skipped
-from nbspam.sources.tables.cells import split_table, used_width
-from nbspam.sources.tables.layout import Layout, find_layout
-from nbspam.sources.tables.profile import looks_like_header
-from nbspam.sources.tables.records import Row
-
-NO_LABEL = "no label"
+from nbspam.sources.tables.cells import NO_LABEL, Sheet, split_table
+from nbspam.sources.tables.header import LABEL_NAMES, TEXT_NAMES, find_name, with_header
+from nbspam.sources.tables.layout import TextLayout, text_layout
+from nbspam.sources.tables.records import Row, used_width
 
 
 def read_table(
@@ -35,29 +33,28 @@ def read_texts(text: str, name: str, label: str = "") -> list[Item | Skipped]:
 def _read(
     text: str, name: str, label_column: str | None, text_column: str | None, needs_label: bool
 ) -> list[Item | Skipped]:
-    separator, rows = split_table(text)
-    layout = find_layout(rows, separator, name, label_column, text_column, needs_label)
-    # Files that are joined together repeat their header.
-    items = [_item(row, layout, separator, name) for row in layout.body if row.cells != layout.header]
-    results: list[Item | Skipped] = [item if item.content else Skipped(item.source, EMPTY) for item in items]
-    if not layout.header and _starts_with_header(items):
-        results[0] = Skipped(items[0].source, "taken as a header")
-    return results
+    whole = split_table(text, name)
+    sheet = with_header(whole, label_column, text_column)
+    if not sheet.rows:
+        raise DataError(f"{name} has no rows of data.")
+    layout = text_layout(sheet, label_column, text_column, needs_label)
+    items = [_item(sheet, row, layout) for row in sheet.rows]
+    # A header that was found by the values alone might be a message, so the user hears of it.
+    names = [*LABEL_NAMES, *TEXT_NAMES, *(option.casefold() for option in (label_column, text_column) if option)]
+    if sheet.header != whole.header and find_name(sheet.header, names) is None:
+        items.insert(0, Skipped(f"{name}:{whole.rows[0].line}", "taken as a header"))
+    return items
 
 
-def _item(row: Row, layout: Layout, separator: str, name: str) -> Item:
-    source = f"{name}:{row.line}"
+def _item(sheet: Sheet, row: Row, layout: TextLayout) -> Item | Skipped:
+    source = f"{sheet.name}:{row.line}"
     if len(row.cells) == 1:
-        return Item(source, row.cells[0].strip())
-    cells = row.cells + [""] * (layout.width - len(row.cells))
-    # Cells past the table's width come from unquoted separators in the text.
-    end = layout.text + 1 + max(0, used_width(cells) - layout.width)
-    cells[layout.text : end] = [separator.join(cells[layout.text : end])]
-    text = cells[layout.text] if layout.subject is None else f"{cells[layout.subject]}\n{cells[layout.text]}"
-    return Item(source, text.strip(), "" if layout.label is None else cells[layout.label].strip())
-
-
-def _starts_with_header(items: list[Item]) -> bool:
-    first, *rest = items
-    labels, texts = [item.label for item in rest], [str(item.content) for item in rest]
-    return bool(first.label) and looks_like_header(first.label, str(first.content), labels, texts)
+        text, label = row.cells[0], ""
+    else:
+        cells = row.cells + [""] * (layout.width - len(row.cells))
+        # Cells past the table's width come from unquoted separators in the text.
+        end = layout.text + 1 + max(0, used_width(cells) - layout.width)
+        cells[layout.text : end] = [sheet.separator.join(cells[layout.text : end])]
+        text = cells[layout.text] if layout.subject is None else f"{cells[layout.subject]}\n{cells[layout.text]}"
+        label = "" if layout.label is None else cells[layout.label]
+    return Item(source, text.strip(), label.strip()) if text.strip() else Skipped(source, EMPTY)
