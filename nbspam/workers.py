@@ -1,22 +1,28 @@
 """Spread chunks of work over the cores, and hand the results back in order."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nbspam.errors import NbspamError
 
 if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+    from concurrent.futures import Future
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 FEWEST_TASKS_FOR_WORKERS = 4
-# A slow task lets the other workers run only this far ahead, which bounds memory.
-_RESULTS_AHEAD = 4
+# A slow task lets each of the other workers run only this far ahead, which bounds memory.
+_TASKS_AHEAD = 4
+# Each of a pool's threads reserves a stack and a malloc arena, over 70 MB. Dovecot gives a program 256 MB in all.
+_ADDRESS_SPACE_FOR_WORKERS = 2**30
+
+# In a worker, the function that it runs. It is inherited through the fork, since a closure cannot be pickled.
+_work: Callable[[Any], Any]
 
 
 def cores() -> int:
@@ -31,97 +37,92 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
     """Like `map`. Workers are forked, so `work` need not be picklable and what it has loaded is shared."""
     jobs = jobs or cores()
     tasks = iter(tasks)
-    if jobs == 1:
-        yield from map(work, tasks)
+    first = list(islice(tasks, max(jobs, FEWEST_TASKS_FOR_WORKERS))) if jobs > 1 else []
+    if len(first) < FEWEST_TASKS_FOR_WORKERS or not _can_start_workers():
+        yield from map(work, chain(first, tasks))
         return
-    first = list(islice(tasks, max(jobs, FEWEST_TASKS_FOR_WORKERS)))
-    if len(first) < FEWEST_TASKS_FOR_WORKERS:
-        yield from map(work, first)
-        return
-    with _workers(work, min(jobs, len(first))) as workers:
-        yield from _deal(chain(first, tasks), workers)
+    with _pool(work, min(jobs, len(first))) as submit:
+        queue: deque[Future[Result]] = deque()
+        for task in chain(first, tasks):
+            queue.append(submit(task))
+            while queue and (queue[0].done() or len(queue) >= _TASKS_AHEAD * jobs):
+                yield queue.popleft().result()
+        while queue:
+            yield queue.popleft().result()
 
 
 @contextmanager
 def in_background(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     """Start `work` on another core, and yield a function that waits for its result."""
-    with _workers(lambda _: work(), 1) as (worker,):
-        worker.send(None)
-        yield lambda: _unwrapped(worker.recv())
+    if not _can_start_workers():
+        yield work
+        return
+    with _pool(lambda _: work(), 1) as submit:
+        yield submit(None).result
+
+
+def _can_start_workers() -> bool:
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit != resource.RLIM_INFINITY and limit < _ADDRESS_SPACE_FOR_WORKERS:
+        return False
+    import multiprocessing
+
+    try:
+        # A pool needs semaphores, which a chroot without /dev/shm lacks.
+        multiprocessing.get_context("fork").Lock()
+    except (ImportError, OSError):
+        return False
+    # The workers of a caller's own multiprocessing.Pool are daemons, which may have no children.
+    return not multiprocessing.current_process().daemon
 
 
 @contextmanager
-def _workers(work: Callable[[Task], Result], count: int) -> "Iterator[list[Connection]]":
-    import signal
+def _pool(work: Callable[[Task], Result], size: int) -> "Iterator[Callable[[Task], Future[Result]]]":
+    """Yield a function that submits a task. No worker outlives the block, or this process however it ends."""
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    workers: dict[Connection, int] = {}
+    watched, held = os.pipe()
+    pool = ProcessPoolExecutor(size, get_context("fork"), _start_worker, (work, os.getpid(), watched, held))
     try:
-        for _ in range(count):
-            _fork_worker(work, workers)
-        yield list(workers)
-    except (EOFError, ConnectionError):
+        yield lambda task: pool.submit(_run, task)
+    except BrokenExecutor:
         raise NbspamError("a worker process died, perhaps for lack of memory. Try --jobs 1.") from None
     finally:
-        for connection, pid in workers.items():
-            connection.close()
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        for pid in workers.values():
-            # A program that ignores SIGCHLD has its children reaped for it.
-            with suppress(ChildProcessError):
-                os.waitpid(pid, 0)
+        os.close(held)
+        os.close(watched)
+        pool.shutdown()
 
 
-def _unwrapped(result: Result | Exception) -> Result:
-    if isinstance(result, Exception):
-        raise result
-    return result
+def _start_worker(work: Callable[[Any], Any], parent: int, watched: int, held: int) -> None:
+    """Make this process a worker that ends when the parent's end of the pipe closes."""
+    import signal
+    import threading
 
+    # A worker that ended halfway through sending a result would leave the parent waiting for the rest.
+    may_end = threading.Semaphore(0)
 
-def _fork_worker(work: Callable[[Task], Result], workers: "dict[Connection, int]") -> None:
-    from multiprocessing.connection import Pipe
+    def interruptible(task: object) -> object:
+        may_end.release()
+        try:
+            return work(task)
+        finally:
+            may_end.acquire()
 
-    ours, theirs = Pipe()
-    if pid := os.fork():
-        theirs.close()
-        workers[ours] = pid
-        return
-    try:
-        # With only the parent holding the other ends, a worker reads end-of-file if the parent is killed.
-        for connection in (ours, *workers):
-            connection.close()
-        while True:
-            task = theirs.recv()
-            try:
-                result: Result | Exception = work(task)
-            except Exception as error:
-                result = error
-            theirs.send(result)
-    finally:
+    def watch() -> None:
+        os.read(watched, 1)
+        while os.getppid() == parent and not may_end.acquire(timeout=0.05):
+            pass
         os._exit(0)
 
+    global _work
+    _work = interruptible
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.close(held)
+    threading.Thread(target=watch, daemon=True).start()
 
-def _deal(tasks: Iterator[Task], idle: "list[Connection]") -> Iterator[Result]:
-    from multiprocessing.connection import wait
 
-    window = _RESULTS_AHEAD * len(idle)
-    busy: dict[Connection, int] = {}
-    done: dict[int, Result | Exception] = {}
-    numbered = enumerate(tasks)
-    upcoming = next(numbered, None)
-    due = 0
-    while upcoming or busy or done:
-        # A worker has one task at a time: with a second on its way, both ends could block in a write.
-        if upcoming and idle and len(done) < window:
-            worker = idle.pop()
-            busy[worker], task = upcoming
-            worker.send(task)
-            upcoming = next(numbered, None)
-        elif due in done:
-            yield _unwrapped(done.pop(due))
-            due += 1
-        else:
-            ready = wait(list(busy))
-            for worker in [worker for worker in busy if worker in ready]:
-                done[busy.pop(worker)] = worker.recv()
-                idle.append(worker)
+def _run(task: object) -> Any:
+    return _work(task)
