@@ -8,8 +8,11 @@ from typing import Any
 from nbspam.errors import DataError
 from nbspam.sources.tables.records import Row
 
-# Python's own single quotes count too, so that they get an error and are not cut up at their commas.
-_RECORD = re.compile(r"""\s*(?:\[\s*)?\{\s*["'](?!.*\}[\t,;]\w+\s*$)|\s*\[[\s\[]*".*\],?\s*$""", re.MULTILINE)
+# Python's own single quotes count too, so that they get an error and are not cut up at their commas. A label after
+# the closing brace makes it a row of a table instead.
+_OBJECT = r"""(?:\[\s*)?\{\s*["'](?!.*\}[\t,;]\w+\s*$)"""
+_ARRAY = r'\[[\s\[]*(?:"|[-\d.]+,).*(?:\],?|,)\s*$'
+_RECORD = re.compile(rf"\s*(?:{_OBJECT}|{_ARRAY})", re.MULTILINE)
 _GAP = re.compile(r"[\s,\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Numbers keep their spelling, as they do in a CSV.
@@ -29,8 +32,8 @@ def is_json(text: str) -> bool:
 def split_json(text: str, name: str) -> tuple[list[str], list[Row]]:
     """Return the keys and the rows. Records that are arrays have no keys."""
     records = list(_values(text, name))
-    if len(records) == 1 and isinstance(array := records[0][1], list) and isinstance(array[0], dict | list):
-        records = list(enumerate(array, 1))
+    if len(records) == 1 and isinstance(array := records[0][1], list):
+        records = [(n, value if isinstance(value, dict | list) else [value]) for n, value in enumerate(array, 1)]
     kind = dict if isinstance(records[0][1], dict) else list
     for number, record in records:
         if not isinstance(record, kind):
@@ -41,6 +44,8 @@ def split_json(text: str, name: str) -> tuple[list[str], list[Row]]:
     if not 0 < len(keys) <= _MOST_KEYS:
         raise DataError(f"{name} has {len(keys):,} different keys, where a table has from 1 to {_MOST_KEYS:,}.")
     rows = [Row(number, [_cell(record.get(key)) for key in keys]) for number, record in records]
+    if not any(any(row.cells) for row in rows):
+        raise DataError(f"{name} has no text or number under its keys. Write one flat object for each row.")
     return list(map(_cell, keys)), rows
 
 
