@@ -40,22 +40,14 @@ def place_like(layout: Layout, text: str, name: str, known: Container[str]) -> P
     """By a header with the layout's names, in any order. Failing that, by the number of cells."""
     # Empty cells at the right tell a row with a gap from a row that is too short, so they are kept.
     sheet = _split(text, name, known, len(layout.names))
-    names, top = list(map(name_key, layout.names)), list(map(name_key, sheet.top))
-    found = [top.index(names[position]) for position in layout.features if names[position] in top]
-    # Where pandas numbered the columns, a row such as "1,0" is data all the same.
-    is_in_order = [cell.strip() for cell in sheet.top] in (layout.names, layout.feature_names()) and len(sheet.rows) > 1
-    is_data = names[layout.features[0]] == "0" and "" not in top[:1] and not (is_in_order or sheet.header)
-    if len(found) == len(layout.features) and not is_data:
-        label = top.index(names[layout.label]) if names[layout.label] in top else None
-        sheet = sheet if sheet.header else sheet.headed_by(0)
-        return _checked(Placement(layout, sheet, len(top), layout.features if top == names else found, label), known)
-    may_be_header = any(layout.numeric) and not any(is_number(clean(cell)) for cell in sheet.top)
-    placement = _by_width(layout, with_header(sheet) if may_be_header else sheet)
-    # A header may have other names than the model, but one of the model's in another place shows another order.
-    places = zip(placement.features, layout.features, strict=True)
-    if placement.sheet.header and any(names[old] in top and top.index(names[old]) != new for new, old in places):
-        raise DataError(f"{name} has the columns {listed(sheet.top)}, but the model's are {listed(layout.names)}.")
-    return _checked(placement, known)
+    placement = _by_names(layout, sheet) or _by_width(layout, sheet)
+    _, sheet, width, _, label = placement
+    for row in sheet.rows:
+        is_misfit = used_width(row.cells) > width or (len(row.cells) < width and not sheet.header)
+        if is_misfit or (label is not None and not sheet.header and is_shifted(row.cells[label], known)):
+            wanted = listed(layout.feature_names())
+            raise DataError(f"{name}, row {row.line} has {len(row.cells)} cells, but the model's columns are {wanted}.")
+    return placement
 
 
 def _split(text: str, name: str, known: Container[str] = (), least_width: int = 0) -> Sheet:
@@ -74,24 +66,32 @@ def _ends_in_totals(rows: list[Row]) -> bool:
     return bool(words) and words.isdisjoint(clean(cell) for row in rows[:-1] for cell in row.cells)
 
 
+def _by_names(layout: Layout, sheet: Sheet) -> Placement | None:
+    names, top = list(map(name_key, layout.names)), list(map(name_key, sheet.top))
+    found = [top.index(names[position]) for position in layout.features if names[position] in top]
+    # Where pandas numbered the columns, a row such as "1,0" is data all the same.
+    is_in_order = [cell.strip() for cell in sheet.top] in (layout.names, layout.feature_names()) and len(sheet.rows) > 1
+    is_data = names[layout.features[0]] == "0" and "" not in top[:1] and not (is_in_order or sheet.header)
+    if is_data or len(found) < len(layout.features):
+        return None
+    label = top.index(names[layout.label]) if names[layout.label] in top else None
+    sheet = sheet if sheet.header else sheet.headed_by(0)
+    return Placement(layout, sheet, len(top), layout.features if top == names else found, label)
+
+
 def _by_width(layout: Layout, sheet: Sheet) -> Placement:
     """Rows have the whole layout, or all but its label, or only its features."""
-    width = len(layout.names)
-    if len(sheet.top) >= width:
-        return Placement(layout, sheet, width, layout.features, layout.label)
-    if len(sheet.top) == width - 1:
-        return Placement(layout, sheet, width - 1, [n - (n > layout.label) for n in layout.features], None)
-    return Placement(layout, sheet, len(layout.features), list(range(len(layout.features))), None)
-
-
-def _checked(placement: Placement, known: Container[str]) -> Placement:
-    layout, sheet, width, _, label = placement
-    for row in sheet.rows:
-        is_misfit = used_width(row.cells) > width or (len(row.cells) < width and not sheet.header)
-        if is_misfit or (label is not None and not sheet.header and is_shifted(row.cells[label], known)):
-            cells, wanted = len(row.cells), listed(layout.feature_names())
-            raise DataError(f"{sheet.name}, row {row.line} has {cells} cells, but the model's columns are {wanted}.")
-    return placement
+    if any(layout.numeric) and not any(is_number(clean(cell)) for cell in sheet.top):
+        sheet = with_header(sheet)
+    whole = list(range(len(layout.names)))
+    shapes = (whole, [position for position in whole if position != layout.label])
+    present = next((shape for shape in shapes if len(shape) <= len(sheet.top)), layout.features)
+    # A header may have other names than the model, but one of the model's in another place shows another order.
+    names, header = [name_key(layout.names[position]) for position in present], list(map(name_key, sheet.header))
+    if any(name and name in names and name != expected for name, expected in zip(header, names, strict=False)):
+        raise DataError(f"{sheet.name} has columns {listed(sheet.top)}, but the model's are {listed(layout.names)}.")
+    label = layout.label if layout.label in present else None
+    return Placement(layout, sheet, len(present), list(map(present.index, layout.features)), label)
 
 
 def is_shifted(label: str, known: Container[str]) -> bool:

@@ -70,8 +70,9 @@ def test_a_long_regular_table_is_read_in_bulk_with_the_same_result(outcomes, mon
         *("\n1,red,1,a\n", ",,,\n1,red,1,a\n", "1,red,1\n", LONG[:40].rpartition("\n")[0]),
     ],
 )
-def test_an_oddity_below_the_sample_is_treated_as_in_a_short_table(outcomes, monkeypatch, late):
-    text = LONG.partition("\n")[2] + late
+@pytest.mark.parametrize("top", [LONG, LONG.partition("\n")[2]], ids=["header", "no header"])
+def test_an_oddity_below_the_sample_is_treated_as_in_a_short_table(outcomes, monkeypatch, top, late):
+    text = top + late
     found = outcomes(text)
     monkeypatch.setattr(features, "parse_regular", lambda *_: None)
     assert found == outcomes(text)
