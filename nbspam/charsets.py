@@ -1,18 +1,26 @@
-"""Bytes to text, where the label may be right, wrong or missing."""
+"""Bytes to text: by the label where there is a usable one, and else by a library's guess."""
 
 import re
+from encodings import aliases, normalize_encoding
 from functools import lru_cache
 
 import webencodings
 
-_EIGHT_BIT = ["gb18030", "big5hkscs", "cp1252"]
+_UTF8, _WESTERN, _CHINESE = "utf-8-sig", "cp1252", ("gb18030", "big5hkscs")
+# The commonest comes first. More candidates would only make the guess at a short text worse.
+_EIGHT_BIT = [*_CHINESE, _WESTERN]
 _WIDE_OR_SHIFTED = ["utf_16_le", "utf_16_be", "iso2022_jp", *_EIGHT_BIT]
-# Mail means more by these labels than the web does.
-_MAIL_CODECS = {"gbk": "gb18030", "cp936": "gb18030", "cp950": "big5hkscs", "hz-gb-2312": "hz", "utf-7": "utf-7"}
-# Mail programs put these labels on anything, so each holds only if its text is not marked by mojibake: the pattern
-# matches what a wrong reading is full of, and the number is how many characters past ASCII excuse one match.
-_WRONG_CHINESE = ("[\ufffd\ue000-\uf8ff\u3040-\u30ff]", 50)
-_DOUBTED = {"gb18030": _WRONG_CHINESE, "big5hkscs": _WRONG_CHINESE, "cp1252": ("[\xa1-\xff][^\0-\x7f]", 5)}
+# These name no one charset, or one that mail programs claim for any text.
+_SAY_NOTHING = {"ascii", "utf_8", "utf_16"}
+_SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "cp950": "big5hkscs", "latin_1": _WESTERN}
+# What text is full of under a wrong label. Western charsets define every byte, so there it is a run of accents and
+# symbols that is longer than any word has.
+_FAULTS = {
+    _UTF8: "\ufffd",
+    _WESTERN: "([\xa1-\xff])(?!\\1)[^\0-\xa0]{5}",
+    **dict.fromkeys(_CHINESE, "[\ue000-\uf8ff\ufffd]"),
+}
+_CHARACTERS_PER_FAULT = 20
 _SAMPLE_BYTES = 8_000
 
 
@@ -27,65 +35,74 @@ def detect(data: bytes) -> str:
 
 
 def decode_and_detect(data: bytes, label: str = "") -> tuple[str, str]:
-    codec = _codec(label)
-    is_wide_or_shifted = b"\0" in data[:_SAMPLE_BYTES] or b"\x1b$" in data[:_SAMPLE_BYTES]
-    if codec in _DOUBTED and data.isascii() and not is_wide_or_shifted:
-        return data.decode(), "utf-8"
-    sample = data[:_SAMPLE_BYTES] if is_wide_or_shifted else _sample(data)
+    named, sample = _codec(label), _sample(data)
+    codec = named if named and not _is_utf8(sample, named) else _UTF8
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        codec = "utf-16"
-    elif _is_utf8(sample, labelled_chinese=codec in ("gb18030", "big5hkscs")):
-        codec = "utf-8-sig"
-    elif codec in _DOUBTED:
-        text = sample.decode(codec, "replace")
-        if is_wide_or_shifted or _is_mojibake(text, *_DOUBTED[codec]):
-            codec = _guess(sample, _WIDE_OR_SHIFTED if is_wide_or_shifted else _EIGHT_BIT) or _codec(label, "gb18030")
-        elif len(sample) == len(data):
-            return text, codec
+        codec = "utf-32" if data.startswith(b"\xff\xfe\0\0") else "utf-16"
+    elif codec in _FAULTS and not _fits(sample, codec):
+        codec = _guess(sample) or named or _CHINESE[0]
     return data.decode(codec, "replace"), codec
 
 
-def _guess(sample: bytes, candidates: list[str]) -> str | None:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False)
-    # A few characters often fit several charsets equally well, and then the commoner charset wins.
-    best = min(matches, key=lambda own: (own.chaos, -own.coherence, candidates.index(own.encoding)), default=None)
-    return best.encoding if best else None
-
-
 @lru_cache
-def _codec(label: str, default: str = "cp1252") -> str:
-    """The codec to try if the text is not UTF-8. A label never goes to bytes.decode: "zlib" is a codec too."""
-    label = label.lower()
-    # Plain "utf-16" does not say which byte comes first.
-    if label not in _MAIL_CODECS and label != "utf-16" and (known := webencodings.lookup(label)):
-        name: str = known.codec_info.name
-        return default if name in ("utf-8", "replacement", "x-user-defined") else _MAIL_CODECS.get(name, name)
-    return _MAIL_CODECS.get(label, default)
+def _codec(label: str) -> str | None:
+    """The web's table knows what programs mean by a name, and Python's has the names that only mail uses."""
+    name = normalize_encoding(label.lower()).removeprefix("x_")
+    name = aliases.aliases.get(name, name)
+    if name in _SAY_NOTHING:
+        return None
+    known = webencodings.lookup(label) or webencodings.lookup(re.sub("^(?:cp|ms|windows_)", "windows-", name))
+    if known and known.name not in ("replacement", "x-user-defined"):
+        name = known.codec_info.name
+    elif not _is_mail_charset(name):
+        return None
+    return None if name == "utf-8" else _SUPERSETS.get(name, name)
+
+
+def _is_mail_charset(name: str) -> bool:
+    """Python also has codecs such as zlib and EBCDIC, which a mail reader would not use on a message's say-so."""
+    try:
+        return name in aliases.aliases.values() and (name.startswith("utf") or b"a".decode(name) == "a")
+    except LookupError:
+        return False
 
 
 def _sample(data: bytes) -> bytes:
-    """A stretch that starts at the first byte past ASCII, and ends between characters where it can."""
-    if len(data) <= _SAMPLE_BYTES:
-        return data
+    """Whole lines from around the first byte past ASCII, since the bytes before it fit any label."""
+    if len(data) <= _SAMPLE_BYTES or b"\0" in data[:_SAMPLE_BYTES] or data.isascii():
+        return data[:_SAMPLE_BYTES]
     start = len(data) - len(data.lstrip(bytes(range(128))))
     sample = data[start : start + _SAMPLE_BYTES]
     return sample.rpartition(b"\n")[0] or sample
 
 
-def _is_utf8(sample: bytes, labelled_chinese: bool) -> bool:
-    """Whether it is UTF-8 but for a few broken bytes."""
-    text = sample.decode("utf-8", "replace").removesuffix("\ufffd")
-    broken = text.count("\ufffd")
-    # A few GBK characters can be valid two-byte UTF-8: 谢谢 would read as лл.
-    return _past_ascii(text) > 5 * broken and (not labelled_chinese or max(text.replace("\ufffd", "")) > "\u07ff")
+def _is_utf8(sample: bytes, named: str) -> bool:
+    """Other charsets hardly ever pass for UTF-8, but for a few Chinese characters: in GBK, 谢谢 would read as лл."""
+    text = sample.decode(errors="replace").removesuffix("\ufffd")
+    return "\ufffd" not in text and not text.isascii() and (named not in _CHINESE or max(text) > "\u07ff")
 
 
-def _is_mojibake(text: str, pattern: str, excused_by: int) -> bool:
-    faults = len(re.findall(pattern, text))
-    return faults > 0 and excused_by * faults > _past_ascii(text)
+def _fits(sample: bytes, codec: str) -> bool:
+    """Whether the text is sound, but for a few broken characters."""
+    if _is_wide_or_shifted(sample):
+        return False
+    text = sample.decode(codec, "replace")
+    faults = 0 if text.isascii() else len(re.findall(_FAULTS[codec], text))
+    return not faults or faults * _CHARACTERS_PER_FAULT <= len(text) - len(text.encode("ascii", "ignore"))
 
 
-def _past_ascii(text: str) -> int:
-    return len(text) - len(text.encode("ascii", "ignore"))
+def _is_wide_or_shifted(sample: bytes) -> bool:
+    return b"\0" in sample or b"\x1b$" in sample
+
+
+def _guess(sample: bytes) -> str | None:
+    candidates = _WIDE_OR_SHIFTED if _is_wide_or_shifted(sample) else _EIGHT_BIT
+    # Bytes past ASCII that each stand alone are accents, though with the next letter they would also make Chinese.
+    if candidates is _EIGHT_BIT and not re.search(rb"[\xa1-\xff][\x80-\xff]", sample):
+        return _WESTERN
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False)
+    # A few characters often fit several charsets equally well, and then the commoner charset wins.
+    best = min(matches, key=lambda one: (one.chaos, -one.coherence, candidates.index(one.encoding)), default=None)
+    return best.encoding if best else None

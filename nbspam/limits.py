@@ -9,8 +9,15 @@ MIME_PARTS = 2_000
 # Past one of these the rest goes unread.
 FIELD_BYTES = 4_000
 TEXT_BYTES = 16 * 2**20
+ATTACHED_TEXT_BYTES = 2**20
+SLOW_FORMAT_BYTES = 2**19
+"""Calendars, winmail.dat and RTF together, whose libraries take a thousand times longer over a byte."""
 TEXT_CHARACTERS = 100_000
+
+# Past one of these the rest of a page is doubtful.
 HTML_TAGS = 250_000
+STYLE_CHARACTERS = 2**20
+STYLE_CHECKS = 500_000
 
 # For each process of the server.
 REQUEST_SECONDS = 30

@@ -1,142 +1,154 @@
-"""Just enough CSS to tell whether an element's text can be seen. When in doubt, it can."""
+"""The CSS declarations that bear on whether text can be seen, and the elements that a style sheet gives them to.
+
+This is no CSS engine. A rule that may or may not apply can cast doubt on text, and can never clear it.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-# Without one of these an element looks as its parent does.
-STYLED_TAGS = frozenset({"a", "body", "template", "title"})
-STYLING_ATTRIBUTES = frozenset({"background", "bgcolor", "class", "color", "hidden", "id", "size", "style"})
+from nbspam import limits
+from nbspam.text.properties import meaning
 
-_DECLARATION = re.compile(r"(?<![\w-])([a-z-]++)\s*+:\s*+([^;!]*+)")
-_LENGTH = re.compile(r"(-?\d*+\.?\d*+)([a-z%]*+)")
-_COLOURS = {"white": "ffffff", "black": "000000", "rgb(255,255,255)": "ffffff", "rgb(0,0,0)": "000000"}
-_SIMPLE_SELECTOR = re.compile(r"#[\w-]++|[\w-]*+(?:\.[\w-]++)?")
-_SELECTOR_PART = re.compile(r"[.#]?[\w-]+")
-_REVEALING = {
-    "display": "block",
-    "visibility": "visible",
-    "opacity": "1",
-    "overflow": "visible",
-    "color": "some colour",
-    **dict.fromkeys(("font", "font-size"), "medium"),
-    **dict.fromkeys(("background", "background-color", "background-image"), "some background"),
-}
-_LONGEST_SHEET = 200_000
-_FAR_OFF_SCREEN = -999
-_LONGEST_STYLE = 2_000
+Style = dict[str, Any]
+"""Values by property, as `properties.meaning` gives them."""
+
+_NOT_SYNTAX = r"""(?s)/\*.*?(?:\*/|\Z)|<!--|-->|url\([^)]*+\)?|"[^"\n]*+"?|'[^'\n]*+'?|\\(?:[0-9a-f]{1,6}\s?|.)"""
+_CACHED_CHARACTERS = 1_000
+_NAME = r"[.#\[]?[\w-]++"
+_SIMPLE_SELECTOR = r"(?:[.#]?[\w-]++\s++)?(?:\*|[\w-]*+(?:[.#][\w-]++)*)"
+# These style a part of an element, or apply only while someone points at it.
+_NOT_AT_REST = r":(?:hover|active|focus|visited|:?(?:before|after|selection|marker|placeholder|first-letter|-[wm]))"
 
 
-class Look(NamedTuple):
-    """What an element hands down to its children. Only `removed` cannot be undone by them."""
+class Declarations(NamedTuple):
+    normal: Style
+    important: Style
 
-    removed: bool = False
-    invisible: bool = False
-    tiny: bool = False
-    colour: str = "000000"
-    background: str | None = "ffffff"
 
-    @property
-    def visible(self) -> bool:
-        return not (self.removed or self.invisible or self.tiny or self.colour == self.background)
+class Rule(NamedTuple):
+    precedence: tuple[int, int, int, int]
+    names: frozenset[str]
+    """What the element must have: "p", ".class", "#id" or "[attribute"."""
+    context: frozenset[str]
+    """What the elements around it must have. "+" marks a name of the one just before."""
+    declarations: Declarations
+    is_certain: bool
+
+
+def declarations(style: str) -> Declarations:
+    """Those of a style attribute. Mail repeats the same few many times."""
+    return (_cached_declarations if len(style) <= _CACHED_CHARACTERS else _cached_declarations.__wrapped__)(style)
+
+
+@lru_cache(maxsize=2_048)
+def _cached_declarations(style: str) -> Declarations:
+    found = Declarations({}, {})
+    for declaration in _plain(style).split(";"):
+        name, _, rest = declaration.partition(":")
+        value, _, priority = rest.partition("!")
+        found[priority.strip() == "important"].update(meaning(name.strip(), value.strip()))
+    return found
+
+
+def _plain(css: str) -> str:
+    """In lower case, and with no comments, escapes or strings, so that each ";" and brace is syntax."""
+    return re.sub(_NOT_SYNTAX, _plain_token, css.lower())
+
+
+def _plain_token(token: re.Match[str]) -> str:
+    text = token[0]
+    if text[0] in "/<-":
+        return " "
+    if text[0] == "u":
+        return "url()"
+    if text[0] == "\\" and text[1] in "0123456789abcdef":
+        text = chr(min(int(text[1:], 16), 0xFF)).lower()
+    return re.sub(r"[^\w -]", "", text)
 
 
 class StyleSheet:
-    """The rules of <style> elements, by selector.
-
-    A rule is followed only if it is for one tag, class or id on every screen. Any other rule may make an element
-    visible, so it is taken to do that wherever the last part of its selector fits.
-    """
+    """The rules of a page's <style> elements."""
 
     def __init__(self) -> None:
-        self._rules: dict[str, dict[str, str]] = {}
-        self._doubts: dict[str, dict[str, str]] = {}
-        self._room = _LONGEST_SHEET
+        self.rules: dict[str, list[Rule]] = {}
+        """Each under one of its names, or under "*"."""
+        self.context_names: set[str] = set()
+        self.size = 0
+        """The number of rules."""
+        self._characters_left, self._checks_left = limits.STYLE_CHARACTERS, limits.STYLE_CHECKS
 
-    def add(self, css: str, media: str = "") -> None:
-        css, self._room = css[: self._room], max(self._room - len(css), 0)
-        open_blocks: list[str] = []
-        for text, brace in re.findall(r"([^{}]*+)([{}]|$)", re.sub(r"(?s)/\*.*?(?:\*/|$)|<!--", "", css)):
-            if brace == "{":
-                open_blocks.append(text[-_LONGEST_STYLE:].lower())
-            elif open_blocks:
-                selectors, style = open_blocks.pop().split(","), _declarations(text[:_LONGEST_STYLE])
-                for selector in map(str.strip, selectors):
-                    self._add_rule(selector, style, always=not open_blocks and media in ("", "all", "screen"))
+    @property
+    def is_past_limit(self) -> bool:
+        return self._characters_left < 0 or self._checks_left < 0
 
-    def _add_rule(self, selector: str, style: dict[str, str], always: bool) -> None:
-        if always and _SIMPLE_SELECTOR.fullmatch(selector):
-            self._rules.setdefault(selector, {}).update(style)
-        elif revealing := {name: _REVEALING[name] for name in style if name in _REVEALING}:
-            last = _SELECTOR_PART.search(re.split(r"[\s>+~]", selector)[-1].partition("[")[0].partition(":")[0])
-            self._doubts.setdefault(last[0] if last else "*", {}).update(revealing)
+    def add(self, css: str, media: str) -> None:
+        self._characters_left -= len(css)
+        if self.is_past_limit:
+            return
+        for selectors, block, condition in _blocks(css, f"@media {media}".lower() if media.strip() else ""):
+            found = declarations(block)
+            if "prefers-color-scheme" in condition and "dark" in condition:
+                found = Declarations(*map(_without_colours, found))
+            if any(found) and condition.split() != ["@media", "print"]:
+                always = condition.split()[1:] in ([], ["all"], ["screen"])
+                for selector in re.sub(r"\([^()]*+\)", "", selectors).split(","):
+                    self._add_rule(selector.strip(), found, always and "(" not in selectors)
 
-    def styles_tag(self, tag: str) -> bool:
-        return tag in self._rules or tag in self._doubts or "*" in self._doubts
+    def _add_rule(self, selector: str, found: Declarations, always: bool) -> None:
+        if not selector or selector[0] == "@" or re.search(_NOT_AT_REST, selector):
+            return
+        is_certain = always and bool(re.fullmatch(_SIMPLE_SELECTOR, selector))
+        names, context = _names(selector)
+        kinds = [name[0] for name in (*names, *context)]
+        self.size += 1
+        rule = Rule((kinds.count("#"), kinds.count("."), len(kinds), self.size), names, context, found, is_certain)
+        # In this order classes and ids come before tags, and they are the rarer.
+        self.rules.setdefault(min(names, default="*"), []).append(rule)
+        self.context_names |= context
 
-    def style_of(self, tag: str, attributes: Mapping[str, str]) -> dict[str, str]:
-        style: dict[str, str] = {}
-        if self._rules or self._doubts:
-            names = ["." + name for name in attributes.get("class", "").lower().split(None, 20)]
-            selectors = ("*", tag, *names, *(tag + name for name in names), "#" + attributes.get("id", "").lower())
-            for rules in (self._rules, self._doubts):
-                for selector in filter(rules.__contains__, selectors):
-                    style |= rules[selector]
-        return style | _declarations(attributes["style"][:_LONGEST_STYLE]) if "style" in attributes else style
-
-
-def look_of(tag: str, attributes: Mapping[str, str], parent: Look, sheet: StyleSheet) -> Look:
-    if parent.removed or "hidden" in attributes or tag in ("title", "template"):
-        return Look(removed=True)
-    _, invisible, tiny, colour, background = parent
-    if tag == "font":
-        colour = _colour(attributes["color"]) if "color" in attributes else colour
-        tiny = tiny and "size" not in attributes
-    elif tag == "a":
-        colour = "link"
-    elif tag == "body" and "text" in attributes:
-        colour = _colour(attributes["text"])
-    if "bgcolor" in attributes or "background" in attributes:
-        background = None if "background" in attributes else _colour(attributes["bgcolor"])
-
-    style = sheet.style_of(tag, attributes)
-    if not style:
-        return Look(False, invisible, tiny, colour, background)
-    if "visibility" in style:
-        invisible = style["visibility"] in ("hidden", "collapse")
-    if size := style.get("font-size") or style.get("font"):
-        number, unit = _length(size)
-        relative = unit in ("em", "%")
-        tiny = number == 0 or (relative and tiny) or (unit in ("px", "pt") and number < 2)
-    if "color" in style:
-        colour = _colour(style["color"])
-    if fill := style.get("background-image") or style.get("background-color") or style.get("background"):
-        background = background if fill in ("none", "transparent") else _colour(fill)
-    return Look(_is_removed(style), invisible or colour == "transparent", tiny, colour, background)
+    def matching(self, names: set[str], context: frozenset[str]) -> list[Rule]:
+        """The rules that may apply to an element, the weakest first."""
+        candidates = [rule for name in ("*", *names) for rule in self.rules.get(name, ())]
+        self._checks_left -= len(context) + sum(1 + len(rule.context) for rule in candidates)
+        return sorted(rule for rule in candidates if rule.names <= names and rule.context <= context)
 
 
-def _is_removed(style: dict[str, str]) -> bool:
-    sizes = ("height", "max-height", "width", "max-width") if style.get("overflow") == "hidden" else ()
-    return (
-        style.get("display") == "none"
-        or any(_length(style[name])[0] == 0 for name in ("opacity", *sizes) if name in style)
-        or any(_length(style[name])[0] <= _FAR_OFF_SCREEN for name in ("left", "top", "text-indent") if name in style)
-    )
+def cascade(layers: list[Declarations]) -> Style:
+    style: Style = {}
+    for layer in (*(layer.normal for layer in layers), *(layer.important for layer in layers)):
+        style |= layer
+    return style
 
 
-@lru_cache
-def _declarations(text: str) -> dict[str, str]:
-    return {name: value.strip() for name, value in _DECLARATION.findall(text.lower())}
+def _blocks(css: str, media: str) -> Iterator[tuple[str, str, str]]:
+    """Each block's selectors and declarations, and the at-rule or rule that it lies in, if any."""
+    preludes = [media] if media else []
+    outermost = len(preludes)
+    for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", _plain(css)):
+        if brace == "{":
+            before, _, prelude = text.rpartition(";")
+            if before and len(preludes) > outermost:
+                yield preludes[-1][:_CACHED_CHARACTERS], before, _condition(preludes[-3:-1])
+            preludes.append(prelude)
+        elif len(preludes) > outermost:
+            yield preludes.pop(), text, _condition(preludes[-2:])
 
 
-def _length(value: str) -> tuple[float, str]:
-    number, unit = _LENGTH.match(value).groups()  # type: ignore[union-attr]
-    return (float(number), unit) if number.strip("-.") else (float("inf"), unit)
+def _condition(preludes: list[str]) -> str:
+    condition = " ".join(prelude[:100] for prelude in preludes)
+    return condition if not condition or condition.lstrip().startswith("@media") else "@other rule"
 
 
-def _colour(value: str) -> str:
-    value = value.lower().replace(" ", "")
-    if len(value) == 4 and value[0] == "#":
-        return "".join(2 * digit for digit in value[1:])
-    return _COLOURS.get(value, value.lstrip("#"))
+def _names(selector: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The names that a selector asks of its element, and of the elements around it. The rest of it is left out."""
+    selector = re.sub(r"\[class~?=\s*+([\w-]++)\s*+\]", r".\1", selector.replace(":root", "html"))
+    selector = re.sub(r"(\[[\w-]*+)[^\]]*+\]?|:[\w-]*+", r"\1*", selector)
+    *around, own = re.findall(r"([^\s>+~]++)\s*+([+~]?)", selector) or [("", "")]
+    context = (("+" if sibling else "") + name for part, sibling in around for name in re.findall(_NAME, part))
+    return frozenset(re.findall(_NAME, own[0])), frozenset(context)
+
+
+def _without_colours(style: Style) -> Style:
+    return {name: value for name, value in style.items() if not name.startswith(("color", "background"))}

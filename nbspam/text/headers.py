@@ -24,7 +24,11 @@ _BROKEN_HEADER_BYTES = 8_000
 _ONLY_IN_MAIL = {"subject", "received", "return-path", "message-id", "mime-version", "content-type"}
 _ADDRESSES = {"from", "to", "cc", "sender", "reply-to", "delivered-to"}
 _ENCODED_WORD = r"=\?([^?\s*]++)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?"
-_PARAMETER = r"[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:\"((?:[^\"\\]|\\.)*)\"?|([^;\s]*+))"
+# A value with no quotes runs to the next parameter, since some programs write a file name with spaces that way.
+_PARAMETER = (
+    r"(?a)[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+"
+    r"(?:\"((?:[^\"\\]|\\.)*)\"?|([^;\s]*+(?:\s++(?![\w*-]++=)[^;\s]++)*))"
+)
 
 
 class Span(NamedTuple):
@@ -39,13 +43,13 @@ class Span(NamedTuple):
         return Span(data, 0, len(data))
 
 
-def split(entity: Span, room: int = limits.HEADER_BYTES) -> tuple[Fields, Span]:
+def split(entity: Span, room: int = limits.HEADER_BYTES, is_outermost: bool = False) -> tuple[Fields, Span]:
     """The fields at the start of a message or part, which may take up to `room` bytes, and its body."""
     data, start, end = entity
     at = _BLOCK.match(data, start, min(end, start + room + limits.FIELD_BYTES)).end()  # type: ignore[union-attr]
     fields = _fields(data[start:at])
     # A long text may start with "Note: …" and never end its line. That is no header, however large.
-    if at - start > room and (start or len(fields) > 1 or look_like_mail(fields)):
+    if at - start > room and (not is_outermost or len(fields) > 1 or look_like_mail(fields)):
         raise LimitError(f"the message's headers are larger than {limits.HEADER_BYTES // 2**20} MB.")
     if data.startswith((b"\n", b"\r\n"), at, end):
         return fields, Span(data, data.index(b"\n", at) + 1, end)
@@ -100,12 +104,22 @@ def parameters(value: str) -> dict[str, str]:
         return {}
     plain: dict[str, str] = {}
     sections: dict[str, list[tuple[int, str, str]]] = {}
-    for name, number, escaped, quoted, bare in re.findall(_PARAMETER, value):
+    for name, number, escaped, quoted, bare in re.findall(_PARAMETER, value.replace("\r", "").replace("\n", "")):
+        name = name.lower()
+        text = (
+            _without_comment(name, bare) if bare else re.sub(r'\\(["\\])', r"\1", quoted) if "\\" in quoted else quoted
+        )
         if number or escaped:
-            sections.setdefault(name.lower(), []).append((int(number or 0), escaped, quoted or bare))
+            sections.setdefault(name, []).append((int(number or 0), escaped, text))
         else:
-            plain.setdefault(name.lower(), quoted or bare)
+            plain.setdefault(name, text)
     return plain | {name: _join_sections(sorted(parts)) for name, parts in sections.items()}
+
+
+def _without_comment(name: str, value: str) -> str:
+    if name in ("name", "filename"):
+        return value
+    return value.partition(" (" if name == "boundary" else " ")[0]
 
 
 def _join_sections(sections: list[tuple[int, str, str]]) -> str:

@@ -1,11 +1,13 @@
-"""The text of an HTML part, told apart into what shows and what is hidden."""
+"""The text of an HTML part, told apart into what is surely shown and what is doubtful."""
 
 import re
 from collections.abc import Iterator, Mapping
 
 from lxml import etree
 
-from nbspam.text.css import STYLED_TAGS, STYLING_ATTRIBUTES, Look, StyleSheet, look_of
+from nbspam.text import links
+from nbspam.text.css import StyleSheet
+from nbspam.text.look import REMOVED, STYLED_TAGS, STYLING_ATTRIBUTES, Look, look_of
 
 # Every other tag is inline, so it does not split a word. Browsers treat made-up tags the same way.
 _BLOCKS = frozenset(
@@ -13,83 +15,219 @@ _BLOCKS = frozenset(
     "footer form h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section select summary table td textarea th "
     "title tr ul".split()
 )
-_CODE = frozenset({"script", "style"})
+# These have no content, but libxml2 does not know it, and puts the text that follows one inside it.
+_VOID = frozenset({"bgsound", "embed", "image", "keygen", "source", "spacer", "track", "wbr"})
+# The opposite fault: libxml2 lets "/>" close any element, and browsers do not.
+_SELF_CLOSED = r"""(?i)(<(?:div|span|font|p)\s[^<>]*["'\s])/>"""
 _LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "action"}
-# urlsplit raises on the malformed links that spam is full of.
-_HOST = re.compile(r"\s*\w+://(?:[^/@]*@)?([\w.-]+)")
+# A reader that blocks frames shows their stand-in text. That is a sentence, so more of it on one page is doubted.
+_FRAMES = frozenset({"iframe", "noembed", "noframes"})
+_STAND_IN_CHARACTERS = 200
+_NOTED = frozenset({*_LINKS, *_FRAMES, "script", "style", "body"})
+_STYLING = frozenset({*STYLING_ATTRIBUTES, "popover"})
+# An image has room for only so much text.
+_LONGEST_ALT = 500
 _PIECE_CHARACTERS = 8_192
 # libxml2 searches all open elements for each stray end tag, so it is started afresh past this depth.
 _DEEPEST = 500
+_NO_NAMES: frozenset[str] = frozenset()
+
+
+class _Element:
+    """All open elements that look alike share one of these, which remembers how each kind of child looks."""
+
+    __slots__ = ("children", "context", "look", "names_as_sibling", "text")
+
+    def __init__(self, look: Look, text: list[str], context: frozenset[str], names_as_sibling: frozenset[str]) -> None:
+        self.look = look
+        self.text = text
+        """Where its text goes."""
+        self.context = context
+        self.names_as_sibling = names_as_sibling
+        """These two hold the names that a style sheet asks for: of it and its ancestors, and of it alone."""
+        self.children: dict[object, _Element] = {}
 
 
 class Page:
     """A target for lxml's parser. Its tree interface would drop deeply nested text."""
 
-    def __init__(self) -> None:
+    def __init__(self, sheet: StyleSheet, sheet_is_whole: bool) -> None:
         self.shown: list[str] = []
-        self.hidden: list[str] = []
+        self.doubtful: list[str] = []
         self.alt: list[str] = []
+        self.anchors: list[str] = []
         self.attributes: set[str] = set()
         self.images = 0
+        self.late_styles: list[tuple[str, str]] = []
+        """The text and media of each <style> that came after the body had begun."""
+        self.open = [_Element(Look(), self.shown, _NO_NAMES, _NO_NAMES)]
+        self._sheet, self._sheet_is_whole = sheet, sheet_is_whole
+        self._in_body = False
+        self._media = ""
+        self._shown_count = self._stand_in_characters = 0
+        self._sibling = _NO_NAMES
         self._tags: set[str] = set()
         self._links: set[str] = set()
-        self._sheet = StyleSheet()
-        self._css: list[str] = []
-        self._media = ""
-        self.open: list[tuple[Look, list[str]]] = [(Look(), self.shown)]
-        """For each open element, how it looks and where its text goes."""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        look, text = self.open[-1]
-        if tag in STYLED_TAGS or self._sheet.styles_tag(tag) or not STYLING_ATTRIBUTES.isdisjoint(attributes):
-            look = look_of(tag, attributes, look, self._sheet)
-            text = self.shown if look.visible else self.hidden
-        if tag in _CODE:
-            text = self._css if tag == "style" else []
-            self._media = attributes.get("media", "").strip().lower()
-        if text is not self.hidden:
+        element = parent = self.open[-1]
+        if tag in STYLED_TAGS or self._sheet.rules or (attributes and not _STYLING.isdisjoint(attributes)):
+            key = (
+                (tag, self._sibling, *attributes, *map(attributes.get, STYLING_ATTRIBUTES))
+                if attributes
+                else (tag, self._sibling)
+            )
+            element = parent.children.get(key) or parent.children.setdefault(key, self._child(parent, tag, attributes))
+            self._sibling = _NO_NAMES
+        if tag in _NOTED:
+            element = self._note(tag, attributes, element)
+        text = element.text
+        if text is not self.doubtful:
             self._tags.add(tag)
-            self.attributes.update(attributes)
-            if tag == "img":
-                self.images += 1
-                self.alt.append(attributes.get("alt", ""))
-            if tag in _LINKS:
-                self._links.add(attributes.get(_LINKS[tag], ""))
+            if attributes:
+                self.attributes.update(attributes)
+        else:
+            self._start_doubted(tag, attributes, element, parent)
         if tag in _BLOCKS:
             text.append("\n")
-        self.open.append((look, text))
+        self.open.append(parent if tag in _VOID else element)
 
     def end(self, tag: str) -> None:
         if len(self.open) > 1:
-            _, text = self.open.pop()
+            element = self.open.pop()
+            self._sibling = element.names_as_sibling
             if tag in _BLOCKS:
-                text.append("\n")
+                element.text.append("\n")
             elif tag == "style":
-                self._sheet.add("".join(text), self._media)
-                text.clear()
+                self._add_style("".join(element.text))
+            elif tag in _FRAMES and element.text is not self.doubtful:
+                self._add_stand_in("".join(element.text))
 
     def data(self, text: str) -> None:
-        self.open[-1][1].append(text)
+        self.open[-1].text.append(text)
 
     def close(self) -> None:
         del self.open[1:]
 
+    def keep_doubt(self) -> None:
+        """A fresh parser cannot tell where a doubted element ends, so all that follows is doubted."""
+        if self.open[-1].text is self.doubtful:
+            self.open[0] = self.open[-1]
+
     def markup(self) -> set[str]:
-        """The tags, and the hosts of the links, that are not hidden."""
-        hosts = (_HOST.match(link, 0, 300) for link in self._links)
-        return {f"<{tag}>" for tag in self._tags} | {"link:" + host[1].lower() for host in hosts if host}
+        """The tags, and the hosts of the links, that are not doubted."""
+        hosts = {host for link in self._links for host in (links.host(link), *links.wrapped_hosts(link)) if host}
+        return {f"<{tag}>" for tag in self._tags} | {"link:" + host for host in hosts}
+
+    def doubtful_pieces(self) -> list[str]:
+        return [piece for piece in "".join(self.doubtful).split("\0") if piece.strip()]
+
+    def _start_doubted(self, tag: str, attributes: Mapping[str, str], element: _Element, parent: _Element) -> None:
+        # Inline elements that follow each other directly may spell one word, so they stay one piece.
+        if parent.text is not self.doubtful and (tag in _BLOCKS or self._shown_count < len(self.shown)):
+            self.doubtful.append("\0")
+        # A link that can be clicked counts in any colour, since it may hold an image.
+        if tag == "a" and parent.text is self.shown and not element.look.removed:
+            self._tags.add(tag)
+            self._links.add(attributes.get("href", ""))
+        self._shown_count = len(self.shown)
+
+    def _child(self, parent: _Element, tag: str, attributes: Mapping[str, str]) -> _Element:
+        sheet, context, as_sibling = self._sheet, parent.context, _NO_NAMES
+        if sheet.is_past_limit:
+            look = REMOVED
+        elif sheet.rules:
+            names = _names(tag, attributes)
+            context = context | self._sibling if self._sibling else context
+            look = look_of(tag, attributes, parent.look, sheet.matching(names, context))
+            context = context | added if (added := names & sheet.context_names) else context
+            as_sibling = frozenset(sheet.context_names.intersection(["+" + name for name in names]))
+        else:
+            look = look_of(tag, attributes, parent.look, [])
+        if (look, context, as_sibling) == (parent.look, parent.context, parent.names_as_sibling):
+            return parent
+        return _Element(look, self.shown if look.is_seen else self.doubtful, context, as_sibling)
+
+    def _note(self, tag: str, attributes: Mapping[str, str], element: _Element) -> _Element:
+        if tag in _LINKS:
+            link = attributes.get(_LINKS[tag], "")
+            if element.text is self.shown:
+                self._links.add(link)
+            if tag == "img":
+                self._note_image(attributes, element.look)
+            elif not element.look.removed:
+                self.anchors.append(link)
+        elif tag == "body":
+            self._in_body = True
+        if tag in ("script", "style") or (tag in _FRAMES and element.text is self.shown):
+            self._media = attributes.get("media", "")
+            return _Element(element.look, [], element.context, _NO_NAMES)
+        return element
+
+    def _add_stand_in(self, text: str) -> None:
+        self._stand_in_characters += len(text)
+        (self.open[-1].text if self._stand_in_characters <= _STAND_IN_CHARACTERS else self.doubtful).append(text)
+
+    def _note_image(self, attributes: Mapping[str, str], look: Look) -> None:
+        """The colour and size of text do not hide an image."""
+        alt = attributes.get("alt", "")
+        is_there = not (look.removed or look.invisible)
+        self.images += is_there
+        if alt:
+            is_speck = any(
+                attributes.get(side, "").removesuffix("px") in ("0", "1", "2") for side in ("width", "height")
+            )
+            if is_there and not is_speck:
+                self.alt.append(alt[:_LONGEST_ALT])
+            if not is_there or is_speck or len(alt) > _LONGEST_ALT:
+                self.doubtful += ("\0", alt, "\0")
+
+    def _add_style(self, css: str) -> None:
+        if self._sheet_is_whole:
+            return
+        if self._in_body:
+            self.late_styles.append((css, self._media))
+        else:
+            self._sheet.add(css, self._media)
+            for element in self.open:
+                element.children.clear()
+
+
+def _names(tag: str, attributes: Mapping[str, str]) -> set[str]:
+    """What a selector can ask of an element. <html> opens before any style is read, so <body> stands in for it."""
+    names = {tag, "html" if tag == "body" else tag}
+    if attributes:
+        names.update(
+            ["[" + name for name in attributes], ["." + name for name in attributes.get("class", "").lower().split()]
+        )
+        names.add("#" + attributes.get("id", "").lower())
+    return names
 
 
 def read_html(html: str, most_tags: int) -> Page:
-    page = Page()
+    sheet = StyleSheet()
+    page = _parse(html, most_tags, Page(sheet, sheet_is_whole=False))
+    before = sheet.size
+    for css, media in page.late_styles:
+        sheet.add(css, media)
+    # A style also applies to what came before it.
+    if sheet.size > before or (page.late_styles and sheet.is_past_limit):
+        return _parse(html, most_tags, Page(sheet, sheet_is_whole=True))
+    return page
+
+
+def _parse(html: str, most_tags: int, page: Page) -> Page:
     parser = None
     for piece in _pieces(html):
         if most_tags <= 0:
-            break
+            page.doubtful.append(re.sub("<[^<>]*+>", " ", piece))
+            continue
         most_tags -= piece.count("<")
         parser = parser or etree.HTMLParser(target=page, encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
+        piece = re.sub(_SELF_CLOSED, r"\1>", piece) if "/>" in piece else piece
         parser.feed(piece.replace("\0", "").encode(errors="ignore"))
         if len(page.open) > _DEEPEST:
+            page.keep_doubt()
             parser.close()
             parser = None
     if parser:

@@ -9,8 +9,12 @@ from nbspam.text.normalize import normalize
 
 # A filter's verdict would be learned in place of the mail, and flags change while the mail lies in a store.
 _VERDICTS = ("spam", "junk", "bogosity", "crm114", "mailscanner", "x-virus", "x-amavis", "-scl", "x-sieve")
+_PROVIDERS_VERDICTS = (
+    *("x-yahoofilteredbulk", "x-apple-action", "x-apple-movetofolder", "x-icl-", "x-ui-filterresults", "x-cmae-"),
+    *("x-ui-out-filterresults", "x-vr-", "x-clx-", "x-tm-as-", "x-message-delivery", "x-ham-report"),
+)
 _STORES = ("x-uid", "x-mozilla-", "x-imap", "x-gm-", "x-gmail-", "x-evolution", "x-kmail-", "x-folder", "x-tuid")
-_FLAGS = {"status", "x-status", "x-keywords", "x-label", "x-account-key", "lines", "content-length"}
+_FLAGS = {"status", "x-status", "x-keywords", "x-label", "x-account-key", "x-offlineimap", "lines", "content-length"}
 # A corpus's age is a false clue.
 _DATES = ("date", "time", "expires", "x-from_", "x-from-line")
 _ONE_OFF = ("-id", "-signature", "references", "in-reply-to", "thread-index", "-token", "-hash", "-md5")
@@ -25,7 +29,7 @@ _IGNORED, _PRESENCE, _ROUTE, _MEDIA_TYPE, _WORDS = range(5)
 def _treatment(name: str) -> int:
     if name == "subject" or name in _FLAGS or name.startswith(_STORES) or name.endswith(_DATES):
         return _IGNORED
-    if any(mark in name for mark in _VERDICTS):
+    if name.startswith(_PROVIDERS_VERDICTS) or any(mark in name for mark in _VERDICTS):
         return _IGNORED
     if name.startswith("arc-") or (name.endswith(_ONE_OFF) and name != "list-id"):
         return _PRESENCE

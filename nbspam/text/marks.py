@@ -22,7 +22,7 @@ _VERDICT = (
     rf"|suspect(?:ed)?|suspicious|{_CHINESE})[?!？]{{0,3}}{_SCORE}"
 )
 _OPENING = r"(?:[\[({<［（【〔《*+=#!?~_-] ?){1,12}"
-_CLOSING = r"(?:[ :*+=#!?~_-]{0,30}[\])}>］）】〕》]{1,3}\*{0,12}| ?[*+=#~]{1,12}| ?[!_-]{2,12})"
+_CLOSING = r"(?:[ :*+=#!?~_-]{0,30}[\])}>］）】〕》]{1,3}\*{0,12}|(?: \*(?= |$)){2,12}| ?[*+=#~]{1,12}| ?[!_-]{2,12})"
 _FENCED = rf"{_OPENING}{_VERDICT}{_CLOSING}(?: ?[(\[][-+]?\d+[.,][\d./]+[)\]])?"
 # With no fence, only a colon or capitals tell a tag from a subject that is about spam.
 _BARE = rf"(?:{_HEDGE}spam|{_CHINESE}(?<!垃圾))[?!]?{_SCORE} ?[:：]|(?-i:SPAM) -(?= )"
@@ -36,7 +36,7 @@ def without_tags(subject: str) -> str:
     if not any(map(lowered.__contains__, _HINTS)):
         return subject
     rest = re.sub(_LEADING, r"\1", subject)
-    return (re.sub(_TRAILING, "", rest) if rest.endswith(("]", "}", "】", "*")) else rest).strip()
+    return (re.sub(_TRAILING, "", rest) if rest.endswith(("]", "}", "】", "*")) else rest).strip(" ")
 
 
 def raw_subject_without_tags(value: str) -> str:

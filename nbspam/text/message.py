@@ -1,6 +1,5 @@
 """A message as the tokenizer is given it."""
 
-import re
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -11,8 +10,8 @@ from nbspam.sources.item import Item, Skipped
 from nbspam.text import addresses, headers, identity, marks, stamps
 from nbspam.text.layout import layout
 from nbspam.text.learned import learned_fields
-from nbspam.text.mime import Walk
-from nbspam.text.normalize import normalize
+from nbspam.text.mail import BYTE_ORDER_MARK, Mail, as_sent, open_mail, without_mbox_quoting
+from nbspam.text.normalize import normalize, normalize_fairly
 
 
 class Message(NamedTuple):
@@ -59,7 +58,7 @@ def read(content: bytes | str | Message) -> Message:
 
 def read_text(text: str) -> Message:
     """Plain text, such as a line or a table's cell, which is never taken for a header."""
-    data = _without_mbox_quoting(text.removeprefix("\ufeff").encode(errors="ignore"))
+    data = without_mbox_quoting(text.removeprefix("\ufeff").encode(errors="ignore"))
     return Message(body=normalize(text[: limits.TEXT_BYTES]), identity=identity.of_text(data))
 
 
@@ -80,58 +79,30 @@ def read_any(message: bytes | str) -> Message:
     return read(message.encode(errors="ignore") if isinstance(message, str) else bytes(message))
 
 
-def _read_bytes(stamped: bytes) -> Message:
-    if len(stamped) > limits.MESSAGE_BYTES:
-        raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB.")
-    # What has been through `filter` is still the same message, also where it had no header before.
-    raw = stamps.without_fields(stamped, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS))
-    stamp = [] if raw is stamped else [field for field in _split_header(stamped)[0] if field[0] == "x-nbspam"]
-    raw = _without_mbox_quoting(raw)
-    fields, body = _split_mail(raw)
-    if not fields:
-        text = charsets.decode(raw[: limits.TEXT_BYTES])
-        # A mail saved whole as UTF-16 shows its header only now.
-        if b"\0" in raw[:4]:
-            fields, body = _split_mail(text.encode(errors="ignore"))
-        if not fields:
-            number = identity.of_text(raw.removeprefix(b"\xef\xbb\xbf"))
-            return Message(body=normalize(text), identity=number, raw_fields=tuple(stamp))
-    walk = Walk()
-    text = walk.shown(fields, body)
-    field = dict(reversed(fields))
+def _read_bytes(raw: bytes) -> Message:
+    sent = as_sent(raw)
+    stamp = () if sent is raw else stamps.own_fields(raw)
+    if mail := open_mail(sent):
+        return _read_mail(mail, stamp)
+    body = normalize(charsets.decode(sent[: limits.TEXT_BYTES]))
+    return Message(body=body, identity=identity.of_text(sent.removeprefix(BYTE_ORDER_MARK)), raw_fields=stamp)
+
+
+def _read_mail(mail: Mail, stamp: tuple[tuple[str, str], ...]) -> Message:
+    field, content = mail.root.field, mail.content
     senders = addresses.mailboxes(field["from"]) if "from" in field else []
-    doubtful = normalize(" ".join(walk.unshown))
-    hosts = [token[5:] for token in walk.markup if token.startswith("link:")]
+    sender = senders[-1].address if senders else ""
     return Message(
-        subject=marks.without_tags(normalize(headers.decode(field.get("subject", ""), walk.charset))),
-        body=normalize(text),
-        attachments=normalize(" ".join(walk.attachments)),
-        markup=normalize(" ".join(sorted(walk.markup))),
-        headers=learned_fields(fields, walk.charset),
-        doubtful=doubtful,
-        alt=normalize(" ".join(walk.alt)),
-        sender_name=normalize(headers.decode(" ".join(sender.name for sender in senders), walk.charset)),
-        attributes=normalize(" ".join(sorted(walk.attributes))),
-        layout=layout(field, senders[-1].address if senders else "", walk.hidden_characters, walk.images, hosts),
-        identity=identity.of_mail(field, body),
-        raw_fields=(*stamp, *fields),
+        subject=marks.without_tags(normalize(headers.decode(field.get("subject", ""), content.charset))),
+        body=normalize("\n".join(content.shown)),
+        attachments=normalize(" ".join(content.file_names())),
+        markup=normalize(" ".join(sorted(content.markup))),
+        headers=learned_fields(mail.fields, content.charset),
+        doubtful=normalize_fairly(content.doubtful),
+        alt=normalize(" ".join(content.alt)),
+        sender_name=normalize(headers.decode(" ".join([name for name, _ in senders]), content.charset)),
+        attributes=normalize(" ".join(sorted(content.attributes))),
+        layout=layout(field, sender, content.hidden_characters, content.images, content.link_hosts),
+        identity=identity.of_mail(field, mail.root.body),
+        raw_fields=(*stamp, *mail.fields),
     )
-
-
-def _without_mbox_quoting(raw: bytes) -> bytes:
-    """What has been through an mbox is the same message, whether or not its quoting was undone."""
-    return re.sub(rb"(?m)^>++From ", b"From ", raw, count=limits.TEXT_CHARACTERS) if b">From " in raw else raw
-
-
-def _split_mail(raw: bytes) -> tuple[headers.Fields, headers.Span]:
-    """The fields and the body, or no fields if this is not a mail."""
-    fields, body = _split_header(raw)
-    return fields if headers.look_like_mail(fields) else [], body
-
-
-def _split_header(raw: bytes) -> tuple[headers.Fields, headers.Span]:
-    raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip(b"\r\n")
-    raw = raw[stamps.envelope_end(raw) :]
-    if b"\n" not in raw[:1_000] and b"\r" in raw[:1_000].rstrip():
-        raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return headers.split(headers.Span.of(raw))

@@ -1,147 +1,154 @@
-"""Walk a message's MIME structure and gather what a mail reader would show."""
+"""A message's MIME structure: its parts, and the bytes that each stands for."""
 
 import binascii
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
-from nbspam import charsets, limits
+from nbspam import limits
 from nbspam.errors import LimitError
-from nbspam.text import headers
+from nbspam.text import headers, uuencode
 from nbspam.text.headers import Fields, Span
 
 _MEDIA_TYPE = re.compile(r"\s*\"?([\w.+-]+/[\w.+-]+)")
-_BODY_TYPES = ("text/plain", "text/html", "multipart/")
 # Base64 has none of these, so the line where one appears is a list's footer or a body that was never encoded.
 _PROSE = rb"[\x80-\xff<,:]|[A-Za-z] [A-Za-z]{1,12}[ .\r\n]|[-_]{2}|= [A-Za-z]"
 _SHORTEST_BASE64_BEFORE_PROSE = 16
-_META_CHARSET = rb"(?i)<meta[^<>]{0,100}charset=[\"']?([\w-]+)"
+_LONGEST_LINE = 1_000
 
 
-class Walk:
-    """One pass over one message. `shown` returns its text, and the attributes collect the rest."""
+class Part(NamedTuple):
+    media_type: str
+    body: Span
+    path: tuple[int, ...] = ()
+    """Its position within each part that encloses it."""
+    parameters: dict[str, str] = {}  # noqa: RUF012
+    field: dict[str, str] = {}  # noqa: RUF012
+    """The first value of each header field."""
+    file_name: str = ""
+    """Not yet decoded."""
+    start: int = 0
+    """Where its header starts, for a part of a multipart."""
 
-    def __init__(self) -> None:
-        self.markup: set[str] = set()
-        self.attachments: list[str] = []
-        self.unshown: list[str] = []
-        self.alt: list[str] = []
-        self.attributes: set[str] = set()
-        self.images = self.hidden_characters = 0
-        self.charset = ""
-        """That of the first text that is neither ASCII nor Unicode: the best guess for raw bytes in the header."""
-        self._parts = self._near_misses = 0
-        self._header_bytes_left = limits.HEADER_BYTES
-        self._bytes_left = limits.TEXT_BYTES
-        self._tags_left = limits.HTML_TAGS
-
-    def shown(self, fields: Fields, body: Span, depth: int = 0, default_type: str = "text/plain") -> str:
-        if depth > limits.MIME_DEPTH:
-            raise LimitError(f"MIME parts are nested more than {limits.MIME_DEPTH} deep.")
+    @staticmethod
+    def of(
+        fields: Fields, body: Span, path: tuple[int, ...] = (), default_type: str = "text/plain", start: int = 0
+    ) -> "Part":
         field = dict(reversed(fields))
         content_type = field.get("content-type", "")
-        kind, subtype = (_media_type(field) or default_type).split("/")
+        found = _MEDIA_TYPE.match(content_type)
         parameters = headers.parameters(content_type)
-        encoding = field.get("content-transfer-encoding", "").partition("(")[0].strip('"; \t\r\n').lower()
-        if "content-type" in field:
-            self.markup.add(f"type:{kind}/{subtype}")
-        if name := headers.parameters(field.get("content-disposition", "")).get("filename") or parameters.get("name"):
-            self.attachments.append(headers.decode(name, self.charset))
+        name = headers.parameters(field.get("content-disposition", "")).get("filename") or parameters.get("name", "")
+        return Part(found[1].lower() if found else default_type, body, path, parameters, field, name, start)
 
-        if kind == "multipart" and (parts := list(self._split(body, parameters.get("boundary", "")))):
-            return self._multipart(parts, subtype, depth + 1)
-        if kind == "message" and subtype in ("rfc822", "global", "news"):
-            return self._forwarded(
-                Span.of(self._decoded(body, encoding)) if encoding in _ENCODINGS else body, depth + 1
-            )
-        if kind in ("text", "multipart", "message"):
-            return self._text(self._decoded(body, encoding), subtype, parameters)
-        return ""
+    @property
+    def is_attachment(self) -> bool:
+        return bool(self.file_name) or self.field.get("content-disposition", "").lstrip()[:10].lower() == "attachment"
 
-    def _split(self, body: Span, boundary: str) -> Iterator[Span]:
+    @property
+    def decoder(self) -> Callable[[bytes], bytes] | None:
+        """What undoes its transfer encoding, if it has one."""
+        encoding = self.field.get("content-transfer-encoding", "")
+        return _DECODERS.get(encoding.partition("(")[0].strip('"; \t\r\n').lower())
+
+
+class Splitter:
+    """Takes the parts of one message apart, and holds all of them together to the limits."""
+
+    def __init__(self) -> None:
+        self._parts = self._near_misses = 0
+        self._header_bytes_left = limits.HEADER_BYTES
+
+    def children(self, multipart: Part) -> list[Part]:
+        """Empty if the boundary is nowhere in the body."""
+        boundary = multipart.parameters.get("boundary", "").rstrip()
+        if not boundary:
+            return []
+        delimiter = b"--" + boundary.encode("latin-1")
+        # Some programs indent the boundary. Where one is in its proper place, an indented one is text.
+        spans = list(self._split(multipart.body, delimiter, b"")) or self._split(multipart.body, delimiter, b" \t")
+        default_type = "message/rfc822" if multipart.media_type == "multipart/digest" else "text/plain"
+        children = []
+        for number, span in enumerate(spans):
+            fields, body = self._header_and_body(span)
+            if fields and not any(name.startswith(("content-", "mime-", "x-")) for name, _ in fields):
+                fields, body = [], span
+            children.append(Part.of(fields, body, _within(multipart, number), default_type, span.start))
+        return children
+
+    def enclosed(self, outer: Part, message: Span) -> tuple[Fields, Part]:
+        """The message that a part holds. One that was saved from an mbox still starts with its From line."""
+        data, start, end = message
+        if data.startswith(b"From ", start, end):
+            start = data.find(b"\n", start, min(end, start + _LONGEST_LINE)) + 1 or start
+        fields, body = self._header_and_body(Span(data, start, end))
+        return fields, Part.of(fields, body if fields or start == message.start else message, _within(outer, 0))
+
+    def unpacked(self, outer: Part, number: int, media_type: str, data: bytes, charset: str, name: str) -> Part:
+        """A part that was packed into another by some other means than MIME."""
+        self._count_part()
+        return Part(media_type, Span.of(data), _within(outer, number), {"charset": charset}, {}, name)
+
+    def _split(self, body: Span, delimiter: bytes, indent: bytes) -> Iterator[Span]:
         """The parts between a boundary's lines. The last needs no closing line."""
         data, begin, end = body
-        delimiter = b"--" + boundary.rstrip().encode("latin-1")
         start = None
-        at = data.find(delimiter, begin, end) if boundary else -1
+        at = data.find(delimiter, begin, end)
         while at >= 0:
+            line_start = data.rfind(b"\n", begin, at) + 1 or begin
             line_end = data.find(b"\n", at, end) + 1 or end
-            rest = data[at + len(delimiter) : line_end].strip()
-            if rest in (b"", b"--") and (at == begin or data[at - 1] in b"\n \t"):
+            line = data[line_start:line_end].lstrip(indent).rstrip() if line_end - line_start < _LONGEST_LINE else b""
+            if line.startswith(delimiter) and (rest := line[len(delimiter) :].lstrip()) in (b"", b"--"):
                 if start is not None:
-                    yield Span(data, start, at)
+                    yield Span(data, start, line_start)
                 if rest:
                     return
                 start = line_end
-                self._parts += 1
+                self._count_part()
             else:
                 self._near_misses += 1
-            if self._parts > limits.MIME_PARTS or self._near_misses > limits.MIME_PARTS * limits.MIME_DEPTH:
-                raise LimitError(f"the message has more than {limits.MIME_PARTS:,} MIME parts.")
+                if self._near_misses > limits.MIME_PARTS * limits.MIME_DEPTH:
+                    raise _too_many_parts()
             at = data.find(delimiter, line_end, end)
         if start is not None:
             yield Span(data, start, end)
 
-    def _multipart(self, parts: list[Span], subtype: str, depth: int) -> str:
-        default_type = "message/rfc822" if subtype == "digest" else "text/plain"
-        texts, bodies = [], []
-        for part in parts:
-            fields, body = self._header_and_body(part)
-            if fields and not any(name.startswith("content-") for name, _ in fields):
-                fields, body = [], part
-            texts.append(self.shown(fields, body, depth, default_type))
-            bodies.append((_media_type(dict(fields)) or default_type).startswith(_BODY_TYPES))
-        if subtype != "alternative":
-            return "\n".join(texts)
-        # A reader shows the last alternative that it can, which an invitation's calendar part is not.
-        preferred = max(range(len(texts)), key=lambda n: (bool(texts[n].strip()), bodies[n], n))
-        self.unshown += texts[:preferred] + texts[preferred + 1 :]
-        return texts[preferred]
-
-    def _forwarded(self, message: Span, depth: int) -> str:
-        fields, body = self._header_and_body(message)
-        text = self.shown(fields, body, depth)
-        return headers.decode(dict(fields).get("subject", ""), self.charset) + "\n" + text
+    def _count_part(self) -> None:
+        self._parts += 1
+        if self._parts > limits.MIME_PARTS:
+            raise _too_many_parts()
 
     def _header_and_body(self, entity: Span) -> tuple[Fields, Span]:
         fields, body = headers.split(entity, max(self._header_bytes_left, 0))
         self._header_bytes_left -= body.start - entity.start
         return fields, body
 
-    def _decoded(self, body: Span, encoding: str) -> bytes:
-        data = body.data[body.start : min(body.end, body.start + self._bytes_left)]
-        self._bytes_left -= len(data)
-        return _ENCODINGS[encoding](data) if encoding in _ENCODINGS else data
 
-    def _text(self, data: bytes, subtype: str, parameters: dict[str, str]) -> str:
-        label = parameters.get("charset", "")
-        if subtype == "html" and not label and (meta := re.search(_META_CHARSET, data[:2_000])):
-            label = meta[1].decode()
-        text, codec = charsets.decode_and_detect(data, label)
-        if not self.charset and not text.isascii() and not codec.startswith("utf"):
-            self.charset = codec.removesuffix("hkscs")
-        if subtype == "html":
-            from nbspam.text.html import read_html
-
-            page = read_html(text, self._tags_left)
-            self._tags_left -= text.count("<")
-            self.markup |= page.markup()
-            self.unshown.append("".join(page.hidden))
-            self.hidden_characters += len(self.unshown[-1].strip())
-            self.alt += page.alt
-            self.images += page.images
-            self.attributes |= page.attributes
-            return "".join(page.shown)
-        if parameters.get("delsp", "").lower() == "yes":
-            return text.replace(" \r\n", "").replace(" \n", "")
-        return text
+def margins(multipart: Part, children: list[Part]) -> list[Span]:
+    """The bulk of what lies before the first part and after the last, which no mail reader shows."""
+    data, start, end = multipart.body
+    if children[0].body.start - start < _LONGEST_LINE and end - children[-1].body.end < _LONGEST_LINE:
+        return []
+    preamble_end = data.rfind(b"\n", start, children[0].start - 1) + 1
+    epilogue_start = data.find(b"\n", children[-1].body.end, end) + 1 or end
+    return [Span(data, start, max(start, preamble_end)), Span(data, epilogue_start, end)]
 
 
-def _media_type(field: dict[str, str]) -> str:
-    found = _MEDIA_TYPE.match(field.get("content-type", ""))
-    return found[1].lower() if found else ""
+def _within(outer: Part, number: int) -> tuple[int, ...]:
+    if len(outer.path) >= limits.MIME_DEPTH:
+        raise LimitError(f"MIME parts are nested more than {limits.MIME_DEPTH} deep.")
+    return (*outer.path, number)
+
+
+def _too_many_parts() -> LimitError:
+    return LimitError(f"the message has more than {limits.MIME_PARTS:,} MIME parts.")
 
 
 def _base64_or_prose(body: bytes) -> bytes:
+    # Searching for prose takes many times longer than decoding, and sound base64 has none.
+    with suppress(binascii.Error):
+        return binascii.a2b_base64(body.translate(None, b"\r\n"), strict_mode=True)
     prose = re.search(_PROSE, body)
     if not prose:
         return headers.from_base64(body)
@@ -151,4 +158,18 @@ def _base64_or_prose(body: bytes) -> bytes:
     return headers.from_base64(body[:end]) + b"\n" + body[end:]
 
 
-_ENCODINGS: dict[str, Callable[[bytes], bytes]] = {"quoted-printable": binascii.a2b_qp, "base64": _base64_or_prose}
+def _quoted_printable(body: bytes) -> bytes:
+    """A gateway may pad lines with spaces, also after the "=" that joins two of them."""
+    return binascii.a2b_qp(re.sub(rb"=[ \t]++(?=\r?\n)", b"=", body, count=limits.TEXT_CHARACTERS))
+
+
+def _uuencoded(body: bytes) -> bytes:
+    text, files = uuencode.split(body)
+    return files[0][1] if files else text
+
+
+_DECODERS: dict[str, Callable[[bytes], bytes]] = {
+    "base64": _base64_or_prose,
+    "quoted-printable": _quoted_printable,
+    **dict.fromkeys(("x-uuencode", "uuencode", "x-uue", "uue"), _uuencoded),
+}

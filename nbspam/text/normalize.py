@@ -12,6 +12,8 @@ _INVISIBLE = (
 )
 # NFKC takes quadratic time on a long run of combining marks.
 _NFKC_PIECE = 1_000
+_BLOCK = 2**18
+_LEAST_SHARE = 200
 
 
 def normalize(text: str) -> str:
@@ -19,6 +21,10 @@ def normalize(text: str) -> str:
 
     The text is cut to its limit only after the padding has gone, so that padding hides nothing.
     """
+    if not text:
+        return text
+    if len(text) > _BLOCK:
+        text = _opening(text)
     if text.isascii() and (plain := _collapse(text)).isprintable():
         return plain
     text = _collapse(re.sub(_INVISIBLE, "", text))
@@ -26,6 +32,41 @@ def normalize(text: str) -> str:
     # These two steps are NFKC. Taken apart, the slow one is skipped for text that has nothing to compose.
     folded = "".join([unicodedata.normalize("NFC", unicodedata.normalize("NFKD", piece)) for piece in pieces])
     return _collapse(folded)
+
+
+def normalize_fairly(texts: list[str]) -> str:
+    """The texts as one. Where they pass the limit together the longest are cut, so that none crowds the others out."""
+    if sum(map(len, texts)) + len(texts) <= limits.TEXT_CHARACTERS:
+        return normalize(" ".join(texts))
+    heads = [normalize(text) for text in texts]
+    share = max(_fair_share(sorted(map(len, heads))), _LEAST_SHARE)
+    # Padding may come before what matters or after it, so a text that is cut keeps both of its ends.
+    shares = (
+        head if len(head) < share else f"{head[: share // 2]} {normalize(text[-share:])[1 - share // 2 :]}"
+        for text, head in zip(texts, heads, strict=True)
+    )
+    return _collapse(" ".join(shares))
+
+
+def _fair_share(lengths: list[int]) -> int:
+    """The greatest length to which all can be cut and fit the limit. `lengths` rise."""
+    left = limits.TEXT_CHARACTERS - len(lengths)
+    for done, length in enumerate(lengths):
+        if length > (share := left // (len(lengths) - done)):
+            return share
+        left -= length
+    return limits.TEXT_CHARACTERS
+
+
+def _opening(text: str) -> str:
+    """Enough of a long text to fill the limit. Taken whole, it would be copied several times."""
+    opening = ""
+    for start in range(0, len(text), _BLOCK):
+        block = opening + re.sub(_INVISIBLE, "", text[start : start + _BLOCK])
+        opening = _collapse(block) + " " * block[-1:].isspace()
+        if len(opening) > limits.TEXT_CHARACTERS - 1:
+            break
+    return opening
 
 
 def _collapse(text: str) -> str:

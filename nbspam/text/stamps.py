@@ -34,4 +34,12 @@ def without_fields(raw: bytes, names: Sequence[str]) -> bytes:
     if not any(name.lower().encode() in lowered for name in names):
         return raw
     field = rb"(?im)^(?:%b)[ \t]*+:(?s:.*?)(?:\n(?![ \t][^\n]*\n)|\Z)" % "|".join(names).encode()
-    return re.sub(field, b"", raw[:end]) + raw[end:]
+    return b"".join([re.sub(field, b"", raw[:end]), memoryview(raw)[end:]])
+
+
+def own_fields(raw: bytes) -> tuple[tuple[str, str], ...]:
+    """The name and value of nbspam's stamp, as one pair or none."""
+    found = re.compile(rb"(?im)^%b[ \t]*+:([^\r\n]{0,200}(?:\r?\n[ \t][^\r\n]{1,200})?)" % OWN_FIELD.encode()).search(
+        raw, 0, header_end(raw)
+    )
+    return ((OWN_FIELD.lower(), re.sub(r"[\r\n]", "", found[1].decode("latin-1"))[:200]),) if found else ()

@@ -1,0 +1,184 @@
+"""Gather what the parts of a mail say: the text that is surely shown, the text that is doubtful, and the markup."""
+
+import re
+from collections import deque
+
+from nbspam import charsets, limits
+from nbspam.text import formats, headers, links, uuencode
+from nbspam.text.formats import Piece
+from nbspam.text.headers import Span
+from nbspam.text.mime import Part, Splitter, margins
+
+_BODY_TYPES = ("text/plain", "text/html", "multipart/")
+# These hold the mail's own text, though they come with a file name.
+_WRAPPERS = ("application/pkcs7-mime", "application/ms-tnef")
+_META_CHARSET = rb"(?i)<meta[^<>]{0,100}charset=[\"']?([\w-]+)"
+
+
+class Content:
+    """One pass over one mail. What is read first has the first claim on the limits, so the body goes first."""
+
+    def __init__(self, splitter: Splitter) -> None:
+        self.shown: list[str] = []
+        self.doubtful: list[str] = []
+        self.alt: list[str] = []
+        self.markup: set[str] = set()
+        self.attributes: set[str] = set()
+        self.link_hosts: list[str] = []
+        self.images = self.hidden_characters = 0
+        self.charset = ""
+        """That of the first text that is neither ASCII nor Unicode: the best guess for raw bytes in a header."""
+        self.unread: list[Span] = []
+        """The stretches of the mail that make no difference to any of this."""
+        self._splitter = splitter
+        self._named: list[Part] = []
+        self._attached: deque[tuple[Part, str, list[str]]] = deque()
+        self._bytes_left, self._slow_bytes_left = limits.TEXT_BYTES, limits.SLOW_FORMAT_BYTES
+        self._tags_left = limits.HTML_TAGS
+
+    def add(self, root: Part) -> None:
+        self._visit(root, self.shown)
+        while self._attached:
+            self._read(*self._attached.popleft())
+
+    def add_as_doubtful(self, plain_text: Part) -> None:
+        self.doubtful.append(charsets.decode(self._data(plain_text), plain_text.parameters.get("charset", "")))
+
+    def file_names(self) -> list[str]:
+        return [headers.decode(part.file_name, self.charset) for part in sorted(self._named, key=lambda p: p.path)]
+
+    def _visit(self, part: Part, texts: list[str]) -> None:
+        """The part's text goes to `texts`, which is `shown` or `doubtful`."""
+        if "content-type" in part.field:
+            self.markup.add("type:" + part.media_type)
+        if part.file_name:
+            self._named.append(part)
+        kind = formats.kind_of(part.media_type, part.file_name and headers.decode(part.file_name, self.charset))
+        if kind == "message/rfc822" or (part.is_attachment and kind not in _WRAPPERS):
+            self._attached.append((part, kind, texts))
+        else:
+            self._read(part, kind, texts)
+
+    def _read(self, part: Part, kind: str, texts: list[str]) -> None:
+        if kind.startswith("multipart/") and (children := self._splitter.children(part)):
+            self._multipart(part, children, texts)
+        elif kind in ("message/rfc822", formats.SIGNED_ENTITY):
+            _, inner = self._splitter.enclosed(part, Span.of(self._data(part)) if part.decoder else part.body)
+            texts.append(headers.decode(inner.field.get("subject", ""), self.charset))
+            self._visit(inner, texts)
+        elif kind in formats.READERS:
+            self._other_format(part, kind, texts)
+        elif kind == "text/html":
+            self._html(part, texts)
+        elif kind.startswith(("text/", "multipart/", "message/")):
+            self._plain(part, self._data(part, limits.ATTACHED_TEXT_BYTES if part.is_attachment else None), texts)
+        else:
+            self.unread.append(part.body)
+
+    def _multipart(self, part: Part, children: list[Part], texts: list[str]) -> None:
+        self.unread += margins(part, children)
+        if part.media_type == "multipart/alternative":
+            self._alternatives(children, texts)
+            return
+        root = _root(part, children) if part.media_type == "multipart/related" else None
+        for child in children:
+            # The other parts of a related set are there for its root to use, and do not show by themselves.
+            self._visit(child, texts if root is None or child is root or child.is_attachment else self.doubtful)
+
+    def _alternatives(self, children: list[Part], texts: list[str]) -> None:
+        """A reader shows the last one that it can, which an invitation's calendar part is not."""
+        by_preference = sorted(children, key=lambda child: child.media_type.startswith(_BODY_TYPES))
+        for child in reversed(by_preference):
+            count, unseen = len(texts), (self.images, self.hidden_characters)
+            self._visit(child, texts)
+            if any(map(str.strip, texts[count:])) or unseen != (self.images, self.hidden_characters):
+                texts = self.doubtful
+
+    def _other_format(self, part: Part, kind: str, texts: list[str]) -> None:
+        # A signed mail cannot be read in part.
+        if kind == "application/pkcs7-mime":
+            data = self._data(part)
+        else:
+            data = self._data(part, self._slow_bytes_left)
+            self._slow_bytes_left = max(self._slow_bytes_left - (part.body.end - part.body.start), 0)
+        pieces = formats.unpack(kind, data, part.parameters.get("charset", "")) if data else []
+        if pieces is None and part.media_type.startswith("text/"):
+            self._plain(part, data, texts)
+        self._pieces(part, pieces or [], texts)
+
+    def _pieces(self, outer: Part, pieces: list[Piece], texts: list[str]) -> None:
+        for number, (media_type, data, charset, name) in enumerate(pieces):
+            self._visit(
+                self._splitter.unpacked(outer, number, media_type, data, charset, name.decode("latin-1")), texts
+            )
+
+    def _plain(self, part: Part, data: bytes, texts: list[str]) -> None:
+        data, files = uuencode.split(data)
+        text = self._decode(data, part.parameters.get("charset", ""))
+        texts.append(_unflowed(text) if part.parameters.get("delsp", "").lower() == "yes" else text)
+        if texts is self.shown:
+            for link in links.in_text(texts[-1][: limits.TEXT_CHARACTERS]):
+                self.link_hosts.append(links.host(link))
+                # A target that is not escaped is among the words already.
+                if "%" in link or "-3A__" in link:
+                    self.markup.update("link:" + host for host in links.wrapped_hosts(link))
+        self._pieces(part, [formats.untyped_file(name, content) for name, content in files], texts)
+
+    def _html(self, part: Part, texts: list[str]) -> None:
+        from nbspam.text.html import read_html
+
+        data, label = self._data(part), part.parameters.get("charset", "")
+        if not label and (meta := re.search(_META_CHARSET, data[:2_000])):
+            label = meta[1].decode()
+        html = self._decode(data, label)
+        page = read_html(html, self._tags_left)
+        self._tags_left -= html.count("<")
+        hidden = page.doubtful_pieces()
+        texts.append("".join(page.shown))
+        self.doubtful += hidden
+        self.markup |= page.markup()
+        if texts is not self.shown:
+            self.doubtful += page.alt
+            return
+        self.alt += page.alt
+        self.attributes |= page.attributes
+        self.link_hosts += filter(None, map(links.host, page.anchors))
+        self.images += page.images
+        self.hidden_characters += sum(len(word) for piece in hidden for word in piece[: limits.TEXT_CHARACTERS].split())
+
+    def _data(self, part: Part, most: int | None = None) -> bytes:
+        """As much of a part's body as the limits leave room for, with its transfer encoding undone."""
+        data, start, end = part.body
+        stop = min(end, start + self._bytes_left, end if most is None else start + most)
+        self._bytes_left -= stop - start
+        if stop < end:
+            self.unread.append(Span(data, stop, end))
+        return decoder(data[start:stop]) if (decoder := part.decoder) else data[start:stop]
+
+    def _decode(self, data: bytes, label: str) -> str:
+        text, codec = charsets.decode_and_detect(data, label)
+        if not self.charset and not text.isascii() and not codec.startswith("utf"):
+            self.charset = codec
+        return text
+
+
+def _root(related: Part, children: list[Part]) -> Part:
+    """The part that `start` names, or else the first that can be shown."""
+    start = related.parameters.get("start")
+    named = (child for child in children if child.field.get("content-id", "").strip() == start)
+    showable = (child for child in children if child.media_type.startswith(("text/html", "multipart/")))
+    return next(named, None) or next(showable, children[0])
+
+
+def _unflowed(text: str) -> str:
+    """Join lines as delsp=yes asks: a space at the end of one goes, and so do the quote marks of the next."""
+    *lines, rest = text.split("\n", limits.TEXT_CHARACTERS)
+    pieces, open_depth = [], None
+    for line in (*lines, rest):
+        line = line.removesuffix("\r")
+        unquoted = line.lstrip(">")
+        depth = len(line) - len(unquoted)
+        piece = unquoted.removeprefix(" ") if depth == open_depth else "\n" + line
+        pieces.append(piece.removesuffix(" "))
+        open_depth = depth if piece.endswith(" ") and unquoted != " " else None
+    return "".join(pieces)
