@@ -5,20 +5,20 @@ from pathlib import Path
 from statistics import geometric_mean, mean
 
 import numpy as np
+from nbspam.api.formats import text_model
+from nbspam.training.corpus import tokenize_corpus
+from nbspam.training.state import State, count
 
 import nbspam
 from benchmarks.corpora import ALL, MAIL, TWO_CLASS, Split, badness, items, tested, trained
 from benchmarks.output import heading, numbers, row
 from benchmarks.sklearn_peers import character_svm
-from nbspam.api.formats import text_model
 from nbspam.api.learning import apply
-from nbspam.evaluate.metrics import Figures, auc
-from nbspam.evaluate.online import online_order, run_online
+from nbspam.evaluation.metrics import Figures, auc
+from nbspam.evaluation.online import online_order, run_online
 from nbspam.model.settings import Settings
 from nbspam.sources.item import Item
 from nbspam.text.chinese import Segmenter
-from nbspam.training.corpus import tokenize_corpus
-from nbspam.training.state import State, count
 
 DRAWS = 10
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import nbspam
-from nbspam.evaluate.metrics import Figures, Outcome, measure
+from nbspam.evaluation.metrics import Figures, Outcome, measure
 from nbspam.sources.corpus import read_corpus
 from nbspam.sources.item import Item
 from nbspam.text.message import read

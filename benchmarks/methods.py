@@ -4,18 +4,18 @@ from pathlib import Path
 from statistics import geometric_mean, mean
 
 import numpy as np
+from nbspam.training.corpus import Corpus, tokenize_corpus
 
 from benchmarks.corpora import ALL, Split, badness, items
 from benchmarks.output import heading, numbers
-from nbspam.evaluate.compare import every_method
-from nbspam.evaluate.folds import Learner, naive_bayes
-from nbspam.evaluate.logistic import logistic
-from nbspam.evaluate.metrics import Figures, Outcome, measure
+from nbspam.evaluation.compare import every_method
+from nbspam.evaluation.folds import Learner, naive_bayes
+from nbspam.evaluation.logistic import logistic
+from nbspam.evaluation.metrics import Figures, Outcome, measure
 from nbspam.model.classes import spam_class
 from nbspam.model.settings import Settings
 from nbspam.text.chinese import Segmenter
 from nbspam.text.tokens import FAMILIES
-from nbspam.training.corpus import Corpus, tokenize_corpus
 
 SIZES = (10, 30, 100, 250)
 DRAWS = 5

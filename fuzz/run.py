@@ -13,8 +13,9 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["nbspam"]):
-    import nbspam
     import nbspam.api.formats
+
+    import nbspam
     import nbspam.text.html
     from nbspam.delivery.protocol import Refusal, RequestReader
     from nbspam.delivery.stamp import Stamp
@@ -32,7 +33,7 @@ def message(data: bytes) -> None:
     with suppress(LimitError):
         parsed = read(data)
         assert not any(b"\n" in token for family in rich_tokens(parsed, SEGMENTER) for token in family)
-        assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True)).digest() == parsed.digest()
+        assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True)).identity == parsed.identity
 
 
 def model(data: bytes) -> None:

@@ -3,10 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 import nbspam
+from nbspam.methods.layers import vocabulary_of
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_corpus"
@@ -91,3 +93,19 @@ def table(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def counted():
+    """A model's classes, the counts of each of its tokens over all layers, and its parameters."""
+
+    def read(path):
+        model = nbspam.load(path)
+        names = {}
+        for layer in model.counts.layers:
+            names |= dict(zip(layer.keys.tolist(), vocabulary_of(layer).names(), strict=True))
+        counts = model.counts.of_many(np.array(list(names), np.uint64)).T.tolist()
+        tokens = {name: row for name, row in zip(names.values(), counts, strict=True) if any(row)}
+        return model.classes, tokens, model.counts.parameters
+
+    return read

@@ -19,8 +19,7 @@ PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 # tests/delivery runs the recipes on these pages with the real mail programs.
 RECIPES = ("mail-systems.md", "server.md")
 LAYERS = [
-    *("cli", "report", "sorting", "delivery", "evaluate", "api", "store"),
-    *("gaussian", "training"),
+    *("cli", "report", "sorting", "delivery", "evaluation", "api", "store"),
     *("methods", "model", "text", "sources"),
 ]
 ENTRY_POINTS = ("__init__.py", "__main__.py")

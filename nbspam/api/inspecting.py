@@ -1,34 +1,34 @@
-"""Look inside a model: its summary, one token, or the reasons for one verdict."""
+"""Look inside a model: its summary, or one token."""
 
-from collections import Counter
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from nbspam.errors import UsageError
-from nbspam.gaussian.model import GaussianModel
+from nbspam.methods import bound, layers
+from nbspam.methods.text import TextMethod
+from nbspam.model import journal
+from nbspam.model.arrays import Keys
 from nbspam.model.classifier import Model
-from nbspam.model.explanation import Explanation, Term, explain
-from nbspam.model.header import FORMAT_VERSION
-from nbspam.model.matrix import Array
-from nbspam.model.scoring import Sums, taught_bonus
+from nbspam.model.gaussian_model import GaussianModel
+from nbspam.model.journal import OBSERVED
+from nbspam.model.key_index import find_keys
+from nbspam.model.keys import keys_of
+from nbspam.model.matrix import Matrix
+from nbspam.model.text_model import TextModel
 from nbspam.text import tokens
 from nbspam.text.chinese import simplified
-from nbspam.text.message import Message
 from nbspam.text.normalize import normalize
-from nbspam.training import methods, weighted
-from nbspam.training.arrays import from_archive
-from nbspam.training.state import State
 
 _TELLING_TOKENS = 15
-TAUGHT = "(taught with learn)"
 
 
 class TokenFacts(NamedTuple):
     token: str
     counts: dict[str, float]
     likelihood: dict[str, float]
+    """Empty if the token is ignored."""
 
 
 class Summary(NamedTuple):
@@ -36,118 +36,99 @@ class Summary(NamedTuple):
     """The number of messages in each."""
     spam_class: str | None
     settings: dict[str, Any]
-    format_version: int = FORMAT_VERSION
+    format_version: int | None
     tokenizer_version: int = tokens.VERSION
+    would_gain_from_training: bool = False
+    base: str | None = None
     tokens: int = 0
     user_words: int = 0
     corrections: int = 0
     last_correction: str | None = None
+    contacts: int = 0
+    """The addresses that the user wrote to, and the messages that they sent."""
+    giveaways: list[str] | None = None
     scales: dict[str, float] | None = None
     telling: dict[str, list[TokenFacts]] | None = None
     columns: list[dict[str, Any]] | None = None
 
 
-def summarise(model: Model | GaussianModel) -> Summary:
-    spam = None if model.spam is None else model.classes[model.spam]
-    settings = model.settings.in_use()
+def summarise(model: Model) -> Summary:
+    spam, settings = None if model.spam is None else model.classes[model.spam], model.settings.in_use()
     if isinstance(model, GaussianModel):
-        sizes = dict(zip(model.classes, model.sizes, strict=True))
-        return Summary(sizes, spam, settings, columns=[column._asdict() for column in model.columns])
-    state = from_archive(model.archive)
-    last = max((datetime.fromtimestamp(correction.time) for correction in state.corrections), default=None)
+        columns = [column._asdict() for column in model.columns]
+        return Summary(model.sizes, spam, settings, model.format_version, columns=columns)
+    model = cast(TextModel, model)
+    knowledge, trained = model.knowledge, (model.base or model).knowledge
+    entries = journal.from_columns(knowledge.journal, with_messages=False)
+    times = [correction.time for correction in journal.in_force(entries).values() if correction.kind != OBSERVED]
     return Summary(
-        dict(zip(state.classes, state.tally.messages().astype(int).tolist(), strict=True)),
+        model.sizes,
         spam,
         settings,
-        tokens=len(state.vocabulary.keys),
-        user_words=len(state.user_dict.splitlines()),
-        corrections=len(state.corrections),
-        last_correction=last.astimezone().isoformat(timespec="seconds") if last else None,
-        scales=dict(zip(tokens.FAMILIES, model.scoring.scales, strict=True)) if model.scoring.scales else None,
-        telling=_most_telling(state),
+        knowledge.format_version,
+        trained.tokenizer_version,
+        would_gain_from_training=trained.tokenizer_version < tokens.VERSION,
+        base=knowledge.base.path if knowledge.base else None,
+        tokens=bound.count_tokens(knowledge),
+        user_words=len(trained.user_dict.splitlines()),
+        corrections=len(times),
+        last_correction=datetime.fromtimestamp(max(times)).astimezone().isoformat("T", "seconds") if times else None,
+        contacts=sum(time > 0 for time in knowledge.contacts.values.tolist()),
+        giveaways=model.counts.parameters.get("giveaways"),
+        scales=model.counts.parameters.get("scales"),
+        telling=_most_telling(model),
     )
 
 
-def _most_telling(state: State) -> dict[str, list[TokenFacts]]:
+def token_facts(model: Model, name: str) -> TokenFacts:
+    """A word as a user types it, or any token as `inspect` prints it. An unknown one has counts of 0."""
+    if not isinstance(model, TextModel):
+        raise UsageError("a Gaussian model has no tokens. Run nbspam inspect without --token for its parameters.")
+    family, token = tokens.parse_name(name)
+    if family == tokens.WORD:
+        token = simplified(normalize(token)).casefold()
+    keys = np.array(list(keys_of([token.encode(errors="ignore")], family)), np.uint64)
+    return _facts(model, keys, [tokens.token_name(family, token)])[0]
+
+
+def _most_telling(model: TextModel) -> dict[str, list[TokenFacts]]:
     """For each class, the words that are common in it and rare in every other."""
-    if len(state.classes) < 2:
+    if len(model.classes) < 2:
         return {}
-    rows = np.flatnonzero(state.vocabulary.families == 0)
-    shares = methods.likelihoods(state.settings, state.tally, rows)
+    vocabularies = [layers.vocabulary_of(layer) for layer in model.counts.layers]
+    keys = np.unique(np.concatenate([words.keys[words.families == tokens.WORD] for words in vocabularies]))
+    keys = keys[model.counts.of_many(keys).any(axis=0)]
+    shares = model.scorer.token_weights(_one_each(keys), model.counts.of_many(keys)).likelihoods
     second, first = np.sort(shares, axis=0)[-2:]
     strength = np.sqrt(first) * np.log(first / second)
     telling = {}
-    for index, name in enumerate(state.classes):
-        own = np.flatnonzero((shares[index] == first) & (strength > 0))
-        best = rows[own[np.argsort(-strength[own], kind="stable")[:_TELLING_TOKENS]]]
-        telling[name] = _facts(state, best, state.vocabulary.take(best).names())
+    for number, name in enumerate(model.classes):
+        candidates = np.flatnonzero((shares[number] == first) & (strength > 0))
+        best = keys[candidates[np.argsort(-strength[candidates], kind="stable")[:_TELLING_TOKENS]]]
+        names: dict[int, str] = {}
+        for vocabulary in vocabularies:
+            positions = find_keys(vocabulary.keys, best)
+            names |= dict(
+                zip(best[positions >= 0].tolist(), vocabulary.take(positions[positions >= 0]).names(), strict=True)
+            )
+        telling[name] = _facts(model, best, [names[key] for key in best.tolist()])
     return telling
 
 
-def _facts(state: State, rows: Array, names: list[str]) -> list[TokenFacts]:
-    counts = state.tally.counts[:, rows].T
-    shares = methods.likelihoods(state.settings, state.tally, rows).T
-    shown = counts / weighted.UNIT if state.settings.method == "weighted" else counts
+def _facts(model: TextModel, keys: Keys, names: list[str]) -> list[TokenFacts]:
+    counts = model.counts.of_many(keys)
+    shares = model.scorer.token_weights(_one_each(keys), counts).likelihoods
+    in_messages = counts / cast(TextMethod, model.method).message_weight
     return [
-        TokenFacts(name, *(dict(zip(state.classes, values, strict=True)) for values in by_class))
-        for name, *by_class in zip(names, shown.tolist(), shares.tolist(), strict=True)
-    ]
-
-
-def token_facts(model: Model | GaussianModel, name: str) -> TokenFacts:
-    """A word as a user types it, or any token as `inspect` prints it. An unknown one has counts of 0."""
-    if isinstance(model, GaussianModel):
-        raise UsageError("a Gaussian model has no tokens. Run nbspam inspect without --token for its parameters.")
-    family, token = tokens.parse_name(name)
-    if not family:
-        token = simplified(normalize(token)).casefold()
-    name = tokens.token_name(family, token)
-    (row,) = model.rows_of([token.encode(errors="ignore")], family)
-    if row is not None:
-        return _facts(from_archive(model.archive), np.array([row]), [name])[0]
-    never = dict.fromkeys(model.classes, 0.0)
-    if not model.scoring.unseen:
-        return TokenFacts(name, never, {})
-    smoothed = np.exp(np.add(model.scoring.unseen, model.scoring.dilution(1))).tolist()
-    return TokenFacts(name, never, dict(zip(model.classes, smoothed, strict=True)))
-
-
-def explain_message(model: Model, message: Message) -> Explanation:
-    if len(model.classes) < 2:
-        return explain([0.0] * len(model.classes), [], model.classes, model.spam)
-    families = model.settings.tokenize_to_score(message, model.segmenter)
-    sums = model.look_up_in_place(families)
-    sure, factors = model.scoring.factors(sums.known)
-    state = from_archive(model.archive)
-    terms = [
-        term
-        for family, members in enumerate(families)
-        for term in _terms(model, state, family, Counter(members), factors[family], sums)
-    ]
-    taught = model.taught_class(message)
-    if taught is not None and (bonus := taught_bonus(model.scoring.scores(sums), taught)):
-        only = [float(index == taught) for index in range(len(model.classes))]
-        terms.append(Term(TAUGHT, [bonus * share for share in only], only))
-    return explain([sure * bias for bias in model.scoring.bias], terms, model.classes, model.spam)
-
-
-def _terms(model: Model, state: State, family: int, members: Counter[bytes], factor: float, sums: Sums) -> list[Term]:
-    rows = dict(zip(members, model.rows_of(members, family), strict=True))
-    known = {token: row for token, row in rows.items() if row is not None}
-    places = np.array(list(known.values()), int)
-    dilution = np.array(model.scoring.dilution(sums.new_words))
-    weights = np.pad(model.archive.array("weights")[:, places].T.astype(float), ((0, 0), (1, 0))) * factor + dilution
-    shares = methods.likelihoods(state.settings, state.tally, places).T * np.exp(dilution)
-    found = dict(zip(known, zip(weights, shares, strict=True), strict=True))
-    if model.scoring.unseen:
-        unseen = model.scoring.unseen + dilution
-        found |= {token: (unseen, np.exp(unseen)) for token in rows.keys() - known.keys()}
-    return [
-        Term(
-            tokens.token_name(family, token.decode()),
-            (members[token] * weight).tolist(),
-            share.tolist(),
-            members[token],
+        TokenFacts(
+            name,
+            dict(zip(model.classes, count, strict=True)),
+            dict(zip(model.classes, share, strict=True)) if any(share) else {},
         )
-        for token, (weight, share) in found.items()
+        for name, count, share in zip(names, in_messages.T.tolist(), shares.T.tolist(), strict=True)
     ]
+
+
+def _one_each(keys: Keys) -> Matrix:
+    """Each token as a message of its own."""
+    return Matrix(keys, np.ones((len(keys), 1), np.int32))

@@ -1,29 +1,31 @@
 """Correct a model: teach it messages, or make it forget them."""
 
 import os
-import time
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from nbspam.api import formats
-from nbspam.api.loading import Path, load_text_model, model_path
+from nbspam.api.editing import Edit, editing
+from nbspam.api.loading import Path, model_path
 from nbspam.errors import DataError, UsageError, listed
+from nbspam.methods import bound, renaming
+from nbspam.methods.reading import read_messages
+from nbspam.model import aliases, contacts, journal
 from nbspam.model.classes import identity, name_classes, resolve
-from nbspam.model.classifier import Model
-from nbspam.model.replace import replacing
+from nbspam.model.classifier import Input, content_of
+from nbspam.model.journal import CORRECTION, OBSERVED, Correction
+from nbspam.model.knowledge import Layer, Table
 from nbspam.model.settings import Settings
+from nbspam.model.text_model import TextModel
 from nbspam.model.verdict import Verdict
 from nbspam.sources.chunks import chunks
 from nbspam.sources.item import Item, Skipped
-from nbspam.text.message import Message
-from nbspam.training.arrays import from_archive
-from nbspam.training.corpus import read_messages
-from nbspam.training.prior import check_prior
-from nbspam.training.state import Correction, State, pack
-from nbspam.training.tally import Tally
-from nbspam.training.teaching import correct
-from nbspam.training.vocabulary import EMPTY
+from nbspam.text import envelope
+from nbspam.text.kept import kept
 from nbspam.workers import in_chunks, ordered_map
+
+# Past this many observed messages the oldest go, an eighth at a time, which keeps a model that `sort` feeds fresh.
+_MOST_OBSERVED = 4_000
 
 
 class Change(NamedTuple):
@@ -34,26 +36,42 @@ class Change(NamedTuple):
     after: Verdict
 
 
-def learn(label: str, *messages: bytes | str, model: Path | None = None, new_class: bool = False) -> list[Change]:
-    """Teach messages to a model, which is created if there is none."""
-    return _raising(apply(label, _items(messages), model_path(model), new_class=new_class, jobs=1))
+class Lesson(NamedTuple):
+    item: Item
+    label: str
+    is_correction: bool = True
+    """If not, it is ordinary training: it is skipped for a message that the model has, and pins nothing."""
 
 
-def forget(*messages: bytes | str, model: Path | None = None) -> list[Change]:
+class Pending(NamedTuple):
+    """A message that is read, and ready for the journal once its label and time are filled in."""
+
+    source: str
+    correction: Correction
+    aliases: Sequence[int]
+    """The digest that a format 1 model has for it, and then its likenesses."""
+    sending: Sequence[contacts.Event]
+
+
+Outcome = tuple[list[Change], list[Skipped]]
+
+
+def learn(
+    label: str, *messages: Input, model: Path | None = None, base: Path | None = None, new_class: bool = False
+) -> list[Change]:
+    """Teach messages to a model, which is created if there is none: as a personal model, if there is a `base`."""
+    if not isinstance(label, str):
+        raise UsageError(f"the label comes first and must be a string, and this is a {type(label).__name__}.")
+    pending = _read_all(label, messages)
+    with editing(model_path(model), new=Settings(), base=base and model_path(base)) as edit:  # type: ignore[arg-type]
+        return _changes(edit, pending, new_class)
+
+
+def forget(*messages: Input, model: Path | None = None) -> list[Change]:
     """Take messages out of a model, whether they came from `train` or `learn`."""
-    return _raising(apply(None, _items(messages), model_path(model), jobs=1))
-
-
-def _items(messages: Sequence[bytes | str]) -> list[Item]:
-    contents = (message.encode(errors="ignore") if isinstance(message, str) else message for message in messages)
-    return [Item(f"message {number}", content) for number, content in enumerate(contents, 1)]
-
-
-def _raising(outcome: tuple[list[Change], list[Skipped]]) -> list[Change]:
-    changes, skipped = outcome
-    if skipped:
-        raise skipped[0].error or DataError(f"{skipped[0].source} is {skipped[0].reason}, and was left out.")
-    return changes
+    pending = _read_all(None, messages)
+    with editing(model_path(model)) as edit:
+        return _changes(edit, pending)
 
 
 def apply(
@@ -61,86 +79,188 @@ def apply(
     items: Iterable[Item | Skipped],
     path: str,
     *,
+    base: str | TextModel | None = None,
     new_class: bool = False,
     method: str | None = None,
     max_tokens: int | None = None,
     jobs: int | None = None,
-) -> tuple[list[Change], list[Skipped]]:
+) -> Outcome:
     """Give the messages a label or, with None, take them out."""
-    form = formats.format_of(path)
-    sources, messages, skipped = _read(items, jobs)
-    if not messages:
+    pending, skipped = _read(items, label, CORRECTION, jobs)
+    if not pending:
         return [], skipped
-    with replacing(path) as draft:
-        old = load_text_model(path) if label is None or os.path.exists(path) else _new_model(method, path)
-        state = from_archive(old.archive)
-        if method not in (None, state.settings.method):
-            raise UsageError(f"{path} uses the {state.settings.method} method. Only nbspam train can change that.")
-        settings = state.settings._replace(max_tokens=max_tokens or state.settings.max_tokens)
-        name = None if label is None else _class_name(state, label, new_class)
-        actions, changed = _plan(state, name, messages)
-        if changed or settings != state.settings:
-            state = _corrected(state._replace(settings=settings), name, changed, old, jobs)
-            check_prior(state.settings, state.classes)
-            formats.write(draft, state, form)
-    new = load_text_model(path) if changed else old
-    return list(map(Change, sources, actions, _judge(old, messages, jobs), _judge(new, messages, jobs))), skipped
+    new = None if label is None else Settings(method or Settings().method).checked()
+    with editing(path, new=new, base=base, jobs=jobs) as edit:
+        knowledge = edit.model.knowledge
+        if method not in (None, knowledge.settings.method):
+            raise UsageError(f"{path} uses the {knowledge.settings.method} method. Only nbspam train can change that.")
+        if max_tokens not in (None, knowledge.settings.max_tokens):
+            edit.set_knowledge(
+                bound.bounded(knowledge._replace(settings=knowledge.settings._replace(max_tokens=max_tokens)))
+            )
+        return _changes(edit, pending, new_class), skipped
 
 
-def _read(items: Iterable[Item | Skipped], jobs: int | None) -> tuple[list[str], list[Message], list[Skipped]]:
-    def read_chunk(chunk: list[Item | Skipped]) -> tuple[list[str], list[Message], list[Skipped]]:
-        read, skipped = read_messages(chunk)
-        return [item.source for item, _ in read], [message for _, message in read], skipped
-
-    sources, messages, skipped = [], [], []
-    for own_sources, own_messages, own_skipped in ordered_map(read_chunk, chunks(items), jobs):
-        sources += own_sources
-        messages += own_messages
-        skipped += own_skipped
-    return sources, messages, skipped
-
-
-def _new_model(method: str | None, path: str) -> Model:
-    settings = Settings(method or Settings().method).checked()
-    return formats.text_model(State(settings, [], EMPTY, Tally.empty(settings, 0, 0)), path)
+def teach(lessons: Iterable[Lesson], path: str, *, base: str | TextModel | None = None) -> Outcome:
+    """Teach any mix of lessons in one write. "spam" and "ham" stand for the model's own names for those classes."""
+    pending, skipped = read_lessons(lessons)
+    if not pending:
+        return [], skipped
+    with editing(path, new=Settings(), base=base) as edit:
+        classes, spam = edit.model.classes, edit.model.spam
+        if spam is not None and len(classes) == 2:
+            pending = [
+                _relabelled(entry, classes[1 - spam]) if entry.correction.label == "ham" else entry for entry in pending
+            ]
+        return _changes(edit, pending), skipped
 
 
-def _class_name(state: State, label: str, new_class: bool) -> str:
-    number = resolve(state.classes, state.settings.spam_label, label)
+def read_lessons(lessons: Iterable[Lesson], kind: str = CORRECTION) -> tuple[list[Pending], list[Skipped]]:
+    """`kind` is that of the lessons that are corrections."""
+    pending, skipped = [], []
+    for (label, is_correction), alike in groupby(lessons, lambda lesson: lesson[1:]):
+        more, unread = _read((lesson.item for lesson in alike), label, kind if is_correction else OBSERVED, 1)
+        pending += more
+        skipped += unread
+    return pending, skipped
+
+
+def _read_all(label: str | None, messages: Iterable[Input]) -> list[Pending]:
+    """Raises for the first message that cannot be learned, so that a program's call saves all or nothing."""
+    contents = (
+        content.encode(errors="ignore") if isinstance(content, str) else content
+        for content in map(content_of, messages)
+    )
+    pending, skipped = _read(
+        [Item(f"message {n}", content) for n, content in enumerate(contents, 1)], label, CORRECTION, 1
+    )
+    if skipped:
+        raise skipped[0].error or DataError(f"{skipped[0].source} is {skipped[0].reason}, so nothing was changed.")
+    return pending
+
+
+def record(edit: Edit, pending: list[Pending], new_class: bool = False) -> list[str]:
+    """Put the messages in the journal, and say what that did to each."""
+    labels = {entry.correction.label for entry in pending} - {None}
+    names: dict[str | None, str | None] = {label: _class_name(edit.model, str(label), new_class) for label in labels}
+    pending = [_relabelled(entry, names.get(entry.correction.label)) for entry in pending]
+    old_digests = _old_digests(edit, pending) if edit.model.knowledge.has_text_digests else {}
+    actions, new = _plan(edit, pending, old_digests)
+    _add_contacts(edit, [event for entry in pending for event in entry.sending])
+    if new:
+        if old_digests:
+            knowledge, edit.journal = renaming.with_digests(edit.model.knowledge, edit.journal, old_digests)
+            edit.set_knowledge(knowledge)
+        forgotten = {correction.digest: correction for correction in new if correction.label is None}
+        staying = [correction for correction in edit.journal if correction.digest not in forgotten]
+        new = [entry._replace(sender="", subject="", packed=b"") if entry.label is None else entry for entry in new]
+        edit.set_journal(_without_stale([*staying, *new]))
+        edit.erase_trained((digest, correction.message()) for digest, correction in forgotten.items())
+    return actions
+
+
+def _changes(edit: Edit, pending: list[Pending], new_class: bool = False) -> list[Change]:
+    """The verdicts are taken before anything is saved, so that nothing can fail after."""
+    actions, verdicts = record(edit, pending, new_class), _verdicts(edit, pending)
+    return [Change(entry.source, action, *pair) for entry, action, pair in zip(pending, actions, verdicts, strict=True)]
+
+
+def _read(
+    items: Iterable[Item | Skipped], label: str | None, kind: str, jobs: int | None
+) -> tuple[list[Pending], list[Skipped]]:
+    def read_chunk(chunk: list[Item | Skipped]) -> tuple[list[Pending], list[Skipped]]:
+        messages, unread = read_messages(chunk)
+        ready = []
+        for item, message in messages:
+            packed = journal.pack(kept(item.content) if isinstance(item.content, bytes) else item.content)
+            facts = envelope.sender_address(message), journal.title(message), envelope.fails_dmarc(message)
+            sending = contacts.sending(message, item.arrival) if item.is_sent and label else ()
+            correction = Correction(message.identity, label, 0, kind, *facts, packed)
+            ready.append(Pending(item.source, correction, aliases.aliases_of(message), sending))
+        return ready, unread
+
+    pending, skipped = [], []
+    for more, unread in ordered_map(read_chunk, chunks(items), jobs):
+        pending += more
+        skipped += unread
+    return pending, skipped
+
+
+def _relabelled(entry: Pending, label: str | None) -> Pending:
+    return entry._replace(correction=entry.correction._replace(label=label))
+
+
+def _class_name(model: TextModel, label: str, new_class: bool) -> str:
+    number = resolve(model.classes, model.settings.spam_label, label)
     if number is not None:
-        return state.classes[number]
-    if len(state.classes) >= 2 and not new_class:
-        raise UsageError(f'"{label}" is not among the classes, {listed(state.classes)}. Add it with --new-class.')
+        return model.classes[number]
+    if len(model.classes) >= 2 and not new_class:
+        raise UsageError(f'"{label}" is not among the classes, {listed(model.classes)}. Add it with --new-class.')
     if os.sep in label or label.endswith((".eml", ".mbox")):
         raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')
     name = name_classes([label])[label]
-    return (state.settings.spam_label or "spam") if identity(name) == "spam" else name
+    return (model.settings.spam_label or "spam") if identity(name) == "spam" else name
 
 
-def _plan(state: State, name: str | None, messages: list[Message]) -> tuple[list[str], dict[int, Message]]:
-    """What happens to each message, and those whose correction is new, by digest."""
-    ledger = state.tally.ledger
-    held = dict(zip(ledger.digests.tolist(), ledger.labels.tolist(), strict=True))
-    taught = {correction.digest: correction.label for correction in state.taught()}
-    actions, changed = [], {}
-    for message in messages:
-        digest = message.digest()
-        done = digest in changed or (taught.get(digest) == name if name else digest not in held)
-        if done:
-            actions.append("known" if name else "unknown")
+def _old_digests(edit: Edit, pending: list[Pending]) -> dict[int, int]:
+    """By identity, the digests under which a model from format 1 has some of the messages."""
+    trained = edit.model.knowledge.trained.digests().tolist()
+    known = dict(zip(trained, trained, strict=True)) | aliases.digests_by_alias(edit.journal)
+    unknown = (entry for entry in pending if entry.correction.digest not in known)
+    return {entry.correction.digest: known[key] for entry in unknown for key in entry.aliases[::-1] if key in known}
+
+
+def _plan(edit: Edit, pending: list[Pending], old_digests: dict[int, int]) -> tuple[list[str], list[Correction]]:
+    """What happens to each message, and the corrections that are new. Of two for one message the later wins."""
+    model, now = edit.model, edit.now()
+    in_force, trained = journal.in_force(edit.journal), _labels(model.knowledge.trained)
+    in_base = _labels(model.base.knowledge.trained) | _labels(model.base.knowledge.taught) if model.base else {}
+    actions, new = [], {}
+    for correction in (entry.correction for entry in pending):
+        digest = old_digests.get(correction.digest, correction.digest)
+        last = in_force.get(digest)
+        held = last.label if last else trained.get(digest)
+        if correction.label is None:
+            action = "forgotten" if held else "unknown"
+        elif correction.kind == OBSERVED:
+            action = "known" if last or held or digest in in_base else "learned"
+        elif last and last.kind != OBSERVED and held == correction.label:
+            action = "known"
         else:
-            changed[digest] = message
-            moves = digest in held and state.classes[held[digest]] != name
-            actions.append("forgotten" if not name else "moved" if moves else "learned")
-    return actions, changed
+            action = "learned" if (held or in_base.get(digest)) in (None, correction.label) else "moved"
+        if action not in ("known", "unknown"):
+            in_force[digest] = new[correction.digest] = correction._replace(time=now)
+        actions.append(action)
+    return actions, [new[digest] for digest in sorted(new)]
 
 
-def _corrected(state: State, name: str | None, changed: dict[int, Message], old: Model, jobs: int | None) -> State:
-    now = round(time.time(), 3)
-    corrections = [correction for correction in state.corrections if correction.digest not in changed]
-    corrections += [Correction(digest, name, now, pack(changed[digest]) if name else b"") for digest in sorted(changed)]
-    return correct(state, corrections, list(changed.values()), old.segmenter, jobs)
+def _labels(layer: Layer) -> dict[int, str]:
+    numbers = layer.ledger["labels"].tolist() if layer.ledger else []
+    return dict(zip(layer.digests().tolist(), map(layer.classes.__getitem__, numbers), strict=True))
 
 
-def _judge(model: Model, messages: list[Message], jobs: int | None) -> list[Verdict]:
-    return [verdict for part in ordered_map(model.judge, in_chunks(messages), jobs) for verdict in part]
+def _add_contacts(edit: Edit, events: list[contacts.Event]) -> None:
+    if events:
+        known = edit.model.knowledge.contacts.as_dict()
+        if (latest := contacts.latest_events([*known.items(), *events])) != known:
+            edit.set_knowledge(edit.model.knowledge._replace(contacts=Table.of(latest, "d")))
+
+
+def _without_stale(corrections: list[Correction]) -> list[Correction]:
+    """Each class keeps its newest observed messages, so that a flood of one never ages the other out."""
+    stale = set()
+    for label in {correction.label for correction in corrections}:
+        observed = [entry.id for entry in corrections if entry.kind == OBSERVED and entry.label == label]
+        if len(observed) > _MOST_OBSERVED // 2:
+            stale.update(observed[: -_MOST_OBSERVED * 3 // 8])
+    return [correction for correction in corrections if correction.id not in stale] if stale else corrections
+
+
+def _verdicts(edit: Edit, pending: list[Pending]) -> list[tuple[Verdict, Verdict]]:
+    def judge(positions: list[int]) -> list[tuple[Verdict, Verdict]]:
+        corrections = [pending[position].correction for position in positions]
+        messages = [correction.message()._replace(identity=correction.digest) for correction in corrections]
+        before = edit.original.judge(messages)
+        return list(zip(before, before if edit.model is edit.original else edit.model.judge(messages), strict=True))
+
+    return [pair for part in ordered_map(judge, in_chunks(list(range(len(pending)))), edit.jobs) for pair in part]

@@ -1,25 +1,15 @@
 """Find a model file and open it."""
 
-import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from nbspam.errors import MissingError, ModelError, UsageError
-from nbspam.model.archive import Archive, damaged, starts_like_archive
+from nbspam.methods import choose
 from nbspam.model.classifier import Model
-from nbspam.model.header import read_header
-from nbspam.model.jsonfile import read_document, starts_like_json_model
-from nbspam.sources.item import cannot_read
-
-if TYPE_CHECKING:
-    from nbspam.gaussian.model import GaussianModel
-    from nbspam.training.state import State
+from nbspam.model.knowledge import Knowledge
+from nbspam.model.text_model import TextModel
+from nbspam.store.reading import Stored, as_damage, is_vacant, read
 
 Path = str | os.PathLike[str]
-
-_START_BYTES = 200
 
 
 def model_path(path: Path | None = None) -> str:
@@ -34,69 +24,53 @@ def model_path(path: Path | None = None) -> str:
     )
 
 
-def load(path: Path | None = None) -> "Model | GaussianModel":
-    """Open a model to classify with. An npz file is mapped, not read, so this is quick at any size."""
-    return open_model(model_path(path))
-
-
-def open_model(path: str, *, in_memory: bool = False) -> "Model | GaussianModel":
-    """A model that is kept for long is held `in_memory`, since a mapped file can be overwritten under its reader."""
-    with _as_damage(path):
-        data = _contents(path, in_memory)
-        if starts_like_archive(data[:_START_BYTES]):
-            archive = Archive(data, path)
-            if read_header(archive.header, path)[0].method != "gaussian":
-                return Model(archive)
-        from nbspam.api.formats import text_model
-        from nbspam.training.state import State
-
-        knowledge = _knowledge(data, path)
-        return text_model(knowledge, path) if isinstance(knowledge, State) else knowledge
-
-
-def load_text_model(path: str, *, in_memory: bool = False) -> Model:
-    model = open_model(path, in_memory=in_memory)
-    if not isinstance(model, Model):
-        raise UsageError(f"{path} is a Gaussian model, for rows of numbers. This command needs a model of mail.")
+def load(path: Path | None = None, *, base: Path | None = None) -> Model:
+    """Open a model to classify with. The `base` stands in for a personal model that does not exist yet."""
+    model = open_model(model_path(path), base and model_path(base))  # type: ignore[arg-type]
+    model.hold()
     return model
 
 
-def load_knowledge(path: str) -> "State | GaussianModel":
-    """All that a model file holds, checked whole."""
-    with _as_damage(path):
-        return _knowledge(_contents(path, in_memory=False), path)
+def open_model(path: str, base: str | None = None, *, check_all: bool = False) -> Model:
+    """Like `load`, but quick at any size, since the file is searched in place. For a process that soon ends."""
+    if base and is_vacant(path):
+        return open_base(base)
+    return model_of(read(path, check_all=check_all), path)
 
 
-def is_model(path: str) -> bool:
-    """Whether a file is one of ours, even if it is damaged."""
-    with open(path, "rb") as file:
-        start = file.read(_START_BYTES)
-    return starts_like_archive(start) or starts_like_json_model(start)
+def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
+    """A personal model opens the base that it names, unless that is given."""
+    if isinstance(stored, Knowledge) and stored.base:
+        base = base or open_base(stored.base.path, path)
+        if base.settings.method != stored.settings.method or not set(stored.base.classes) <= set(base.classes):
+            raise ModelError(
+                f"{path} no longer fits its base {stored.base.path}, which now has another method or other classes. "
+                "Train the base as before, or remove the personal model."
+            )
+        stored = stored._replace(settings=base.settings._replace(max_tokens=stored.settings.max_tokens))
+    else:
+        base = None
+    with as_damage(path):
+        return choose(stored.settings).model(stored, base)
 
 
-def _knowledge(data: mmap.mmap | bytes, path: str) -> "State | GaussianModel":
-    from nbspam.api import formats
-
-    if starts_like_archive(data[:_START_BYTES]):
-        return formats.from_archive(Archive(data, path))
-    return formats.from_document(read_document(bytes(data), path), path)
-
-
-def _contents(path: str, in_memory: bool) -> mmap.mmap | bytes:
+def open_base(path: str, personal: str = "a personal model") -> TextModel:
     try:
-        if not is_model(path):
-            raise ModelError(f"{path} is not an nbspam model, or its start is damaged.")
-        with open(path, "rb", buffering=0) as file:
-            return file.read() if in_memory else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except FileNotFoundError:
-        raise MissingError(f"there is no model at {path}. Make one with nbspam train, or name one with -m.") from None
-    except OSError as error:
-        raise cannot_read(path, error) from error
+        stored = read(path)
+    except MissingError as error:
+        raise MissingError(f"the base of {personal} cannot be opened: {error}") from None
+    if not isinstance(stored, Knowledge) or stored.base:
+        raise UsageError(f"{path} cannot be a base, which must be a model of mail and no personal model itself.")
+    base = as_text_model(model_of(stored, path), path)
+    base.path = os.path.abspath(path)
+    return base
 
 
-@contextmanager
-def _as_damage(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, RecursionError, UsageError) as error:
-        raise damaged(path, "it is cut off or malformed") from error
+def load_text_model(path: str, base: str | None = None) -> TextModel:
+    return as_text_model(open_model(path, base), path)
+
+
+def as_text_model(model: Model, path: str) -> TextModel:
+    if not isinstance(model, TextModel):
+        raise UsageError(f"{path} is a Gaussian model, for rows of numbers. This command needs a model of mail.")
+    return model

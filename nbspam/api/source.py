@@ -39,5 +39,18 @@ class Source(NamedTuple):
         return _paths(self.corpora)
 
 
+class Given(NamedTuple):
+    """Messages that are already at hand, with their labels."""
+
+    labelled: Iterable[Item | Skipped]
+    label_column: None = None
+
+    def items(self, spam_label: str | None = None) -> Iterable[Item | Skipped]:
+        return self.labelled
+
+    def tables(self) -> list[str]:
+        raise UsageError("the Gaussian method reads tables, not texts.")
+
+
 def _paths(paths: Sequence[Path]) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

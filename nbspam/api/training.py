@@ -1,29 +1,23 @@
 """Train a model on a corpus."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from nbspam.api.formats import format_of
-from nbspam.api.loading import Path, model_path
-from nbspam.api.retraining import carried_over
-from nbspam.api.saving import holds_model, save
-from nbspam.api.source import Source
-from nbspam.errors import UsageError
-from nbspam.gaussian.model import GaussianModel, load_rows
-from nbspam.model.replace import replacing
+from nbspam.api.loading import Path, model_of, model_path
+from nbspam.api.retraining import model_to_replace
+from nbspam.api.source import Given, Source
+from nbspam.errors import DataError, UsageError, listed
+from nbspam.methods import choose, interface
+from nbspam.methods.corpus import first_fault
+from nbspam.methods.interface import Examples, Method, Progress, Reading, Suspect
+from nbspam.methods.lexicon import read_user_dict
+from nbspam.model.classes import spam_class
+from nbspam.model.prior import check_prior
 from nbspam.model.settings import Settings
-from nbspam.sources.item import Skipped
-from nbspam.text.chinese import Segmenter
-from nbspam.training.corpus import Corpus, Pieces, Progress, check_classes, tokenize_corpus
-from nbspam.training.lexicon import LexiconTable, build_table, make_segmenter, read_user_dict
-from nbspam.training.prior import check_prior
-from nbspam.training.state import Correction, State, count
-from nbspam.training.teaching import correct
-from nbspam.workers import FEWEST_TASKS_FOR_WORKERS, cores, in_background
+from nbspam.sources.item import Item, Skipped
+from nbspam.store import writing
+from nbspam.store.replace import replacing
 
 _DEFAULT = Settings()
 
@@ -39,6 +33,12 @@ class Trained(NamedTuple):
     corrections: int
     """How many were carried over from the model that was replaced."""
     skipped: list[Skipped]
+    misfiled: Sequence[Suspect] = ()
+    """The messages that look misfiled, and were given next to no weight."""
+    overruled: Sequence[Suspect] = ()
+    """The messages whose folder an earlier correction overrules."""
+    giveaways: Sequence[str] = ()
+    """The marks and header fields that were set aside, because they alone told the classes apart."""
 
 
 def train(
@@ -60,67 +60,42 @@ def train(
     fresh: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
+    unconfirmed: Collection[int] = (),
 ) -> Trained:
     """Train a model and write it. The arguments are the options of `nbspam train`."""
     settings = Settings(method, float(alpha), prior, unseen, smoothing, max_tokens, spam_label).checked()
+    reading = Reading(
+        jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=unconfirmed
+    )
     source = Source(corpora, spam, ham, lines, label_column, text_column)
-    path = model_path(model)
-    holds_model(path)
-    format_of(path)
-    if method == "gaussian":
-        if user_dict:
-            raise UsageError("--user-dict does not apply to the Gaussian method.")
-        return _train_gaussian(source, settings, path, fresh)
-
-    words = read_user_dict(os.fspath(user_dict)) if user_dict else ""
-    segmenter = make_segmenter(words)
-    pieces = tokenize_corpus(source.items(spam_label), settings, segmenter, jobs, progress)
-    with _lexicon_meanwhile(pieces, words, jobs) as lexicon:
-        corpus = pieces.assemble(max_tokens)
-        _check(corpus.classes, settings, corpus.skipped)
-        # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
-        with replacing(path) as draft:
-            corrections = [] if fresh else carried_over(path, settings, corpus.classes, corpus.entries)
-            state = _fit(corpus, settings, corrections, segmenter, jobs)
-            save(draft, state._replace(user_dict=words, lexicon=lexicon()), path)
-    messages = dict(zip(state.classes, state.tally.messages().astype(int).tolist(), strict=True))
-    return Trained(path, method, messages, len(state.vocabulary.keys), len(corrections), corpus.skipped)
+    return _train(choose(settings), source, reading, model_path(model), fresh)
 
 
-def _lexicon_meanwhile(
-    pieces: Pieces, user_dict: str, jobs: int | None
-) -> AbstractContextManager[Callable[[], LexiconTable]]:
-    """Counting leaves a core idle, on which a large Chinese corpus has its lexicon built. Others leave it to `save`."""
-    large = len(pieces.chunks) >= FEWEST_TASKS_FOR_WORKERS and (jobs or cores()) > 1
-    if large and any(chunk.vocabulary.knows_chinese() for chunk in pieces.chunks):
-        return in_background(lambda: build_table(user_dict))
-    return nullcontext(LexiconTable)
+def train_items(items: Iterable[Item | Skipped], path: str, *, progress: Progress | None = None) -> Trained:
+    """Train the default method on messages that carry their labels."""
+    return _train(choose(_DEFAULT), Given(items), Reading(progress=progress), path, fresh=False)
 
 
-def _fit(
-    corpus: Corpus, settings: Settings, corrections: list[Correction], segmenter: Segmenter, jobs: int | None
-) -> State:
-    corrected = np.array([correction.digest for correction in corrections], np.uint64)
-    used = corpus.used[~np.isin(corpus.batch.digests[corpus.used], corrected)]
-    tally = count(settings, len(corpus.classes), len(corpus.vocabulary.keys), corpus.batch, used)
-    state = State(settings, corpus.classes, corpus.vocabulary, tally).bounded()
-    if not corrections:
-        return state
-    taught = [correction.message() for correction in corrections if correction.label is not None]
-    return correct(state, corrections, taught, segmenter, jobs)
-
-
-def _train_gaussian(source: Source, settings: Settings, path: str, fresh: bool) -> Trained:
-    rows = load_rows(source.tables(), source.label_column)
-    _check(rows.classes, settings, rows.skipped)
-    model = GaussianModel.fit(settings, rows.classes, rows.layout, rows.table, rows.labels)
-    with replacing(path) as draft:
-        if not fresh:
-            carried_over(path, settings, rows.classes)
-        save(draft, model._replace(digests=np.sort(rows.table.digests())), path)
-    return Trained(path, settings.method, dict(zip(model.classes, model.sizes, strict=True)), 0, 0, rows.skipped)
-
-
-def _check(classes: list[str], settings: Settings, skipped: list[Skipped]) -> None:
-    check_classes(classes, settings, skipped)
+def check_classes(method: Method, examples: Examples) -> None:
+    classes, settings = examples.classes, method.settings
+    if len(classes) < 2:
+        advice = method.one_class_advice + first_fault(examples.skipped)
+        raise DataError(f"the {method.unit} have only one class, {listed(classes)}. {advice}")
+    if settings.spam_label is not None and spam_class(classes, settings.spam_label) is None:
+        raise UsageError(f'--spam-label "{settings.spam_label}" is not among the classes: {listed(classes)}.')
     check_prior(settings, classes)
+
+
+def _train(method: Method, source: interface.Source, reading: Reading, path: str, fresh: bool) -> Trained:
+    writing.holds_model(path)
+    writing.check_name(path)
+    examples = method.read(source, reading)
+    check_classes(method, examples)
+    # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
+    with replacing(path) as draft:
+        knowledge, tokens, corrections, *findings = examples.fit(
+            None if fresh else model_to_replace(path, method, examples)
+        )
+        sizes = model_of(knowledge, path).sizes
+        writing.write_with_backup(draft, knowledge, path)
+    return Trained(path, method.settings.method, sizes, tokens, corrections, examples.skipped, *findings)  # type: ignore[arg-type]

@@ -10,15 +10,15 @@ from typing import NoReturn
 from nbspam.errors import NbspamError
 from nbspam.report.plain import complain
 
-COMMANDS = ("train", "classify", "eval", "inspect", "export", "filter", "learn", "forget", "serve")
+COMMANDS = ("train", "classify", "eval", "inspect", "export", "filter", "learn", "forget", "history", "undo", "serve")
 _INTERRUPTED = 130
 
 
 def main() -> NoReturn:
     # Collecting cycles among freshly imported modules, and tearing them down at exit, would slow every mail.
     gc.set_threshold(100_000)
-    # nbspam runs its own process on each core, and OpenBLAS's threads would only slow the start of numpy.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # nbspam runs its own process on each core. OpenBLAS's threads would only cost time and address space.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])

@@ -3,22 +3,23 @@ import stat
 import sys
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 
-from nbspam import charsets
-from nbspam.api.classifying import Judged, Results, classify_chunk, classify_items, classify_rows
-from nbspam.api.loading import load
+from nbspam.api.classifying import Judged, Results, classify_chunk, classify_items
+from nbspam.api.loading import model_path, open_model
 from nbspam.cli import inputs, options
 from nbspam.errors import DataError, UsageError, listed
 from nbspam.model.classes import UNSURE
-from nbspam.model.classifier import Model
+from nbspam.model.text_model import TextModel
 from nbspam.report.plain import complain, verdict_json, verdict_line
 from nbspam.sources.item import Item
 
 if TYPE_CHECKING:
-    from nbspam.gaussian.model import GaussianModel
+    from nbspam.model.gaussian_model import GaussianModel
+    from nbspam.model.verdicts import Verdicts
+    from nbspam.sources.tables.features import FeatureTable
 
 _SPAM, _NOT_SPAM, _UNSURE = range(3)
 
@@ -26,6 +27,7 @@ _SPAM, _NOT_SPAM, _UNSURE = range(3)
 @click.command("classify")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=options.PATH)
 @options.model
+@options.base
 @options.lines
 @options.mbox
 @options.as_json
@@ -35,6 +37,7 @@ _SPAM, _NOT_SPAM, _UNSURE = range(3)
 def command(
     paths: tuple[str, ...],
     model: str | None,
+    base: str | None,
     lines: bool,
     mbox: bool,
     as_json: bool,
@@ -51,30 +54,47 @@ def command(
       nbspam classify < message.eml
       nbspam classify --json ~/Maildir
     """
-    loaded = load(model)
+    loaded = open_model(model_path(model), base)
     if quiet and loaded.spam is None and len(loaded.classes) > 1:
         raise UsageError(f"-q needs a spam class, and the model has {listed(loaded.classes)}. Train with --spam-label.")
-    if not isinstance(loaded, Model):
-        results = _rows(loaded, paths, lines, min_confidence)
-    elif lines and inputs.uses_stdin(paths) and not stat.S_ISREG(os.fstat(inputs.stdin().fileno()).st_mode):
-        # The other end may be waiting for each answer before it sends the next line.
+    with_source = not inputs.uses_stdin(paths)
+    results: Iterable[Results]
+    if not isinstance(loaded, TextModel):
+        rows = cast("GaussianModel", loaded)
+        judged = ((table.sources, rows.judge(table, min_confidence)) for table in _tables(rows, paths, lines))
+        if not quiet:
+            return _print_rows(judged, as_json, with_source)
+        results = (list(map(Judged, sources, verdicts.each())) for sources, verdicts in judged)
+    elif lines and not with_source and not stat.S_ISREG(os.fstat(inputs.stdin().fileno()).st_mode):
+        # The other end may be waiting for each answer before it sends the next line, for as long as it likes.
+        loaded.hold()
         results = (
             classify_chunk(loaded, [item], min_confidence) for item in inputs.items(paths, lines=True, mbox=mbox)
         )
     else:
         results = classify_items(loaded, inputs.items(paths, lines=lines, mbox=mbox), min_confidence, jobs)
-    return _exit_code(results) if quiet else _print(results, as_json, with_source=not inputs.uses_stdin(paths))
+    return _exit_code(results) if quiet else _print(results, as_json, with_source)
 
 
-def _rows(model: "GaussianModel", paths: tuple[str, ...], lines: bool, min_confidence: float) -> Iterable[Results]:
+def _tables(model: "GaussianModel", paths: tuple[str, ...], lines: bool) -> "Iterable[FeatureTable]":
+    from nbspam import charsets
     from nbspam.sources.tables.cells import load_table
 
     if not inputs.uses_stdin(paths):
-        return (classify_rows(model, load_table(path), path, min_confidence) for path in paths)
+        return (model.read(load_table(path), path) for path in paths)
     if lines:
-        rows = (item for item in inputs.items(paths, lines=True) if isinstance(item, Item))
-        return (classify_rows(model, str(row.content), row.source, min_confidence) for row in rows)
-    return [classify_rows(model, charsets.decode(inputs.stdin().read()), inputs.STDIN, min_confidence)]
+        return (
+            model.read(str(row.content), row.source) for row in inputs.items(paths, lines=True) if isinstance(row, Item)
+        )
+    return [model.read(charsets.decode(inputs.stdin().read()), inputs.STDIN)]
+
+
+def _print_rows(judged: "Iterable[tuple[Iterable[str], Verdicts]]", as_json: bool, with_source: bool) -> int:
+    from nbspam.report.rows import verdict_lines
+
+    for sources, verdicts in judged:
+        print(verdict_lines(verdicts, sources, as_json, with_source), end="", flush=True)
+    return os.EX_OK
 
 
 def _print(results: Iterable[Results], as_json: bool, with_source: bool) -> int:

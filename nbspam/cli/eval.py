@@ -37,7 +37,7 @@ def command(
     """
     from nbspam.api.loading import model_path
     from nbspam.api.source import Source
-    from nbspam.evaluate.run import Plan, evaluate
+    from nbspam.evaluation.run import Plan, run
     from nbspam.report.canvas import check_target
     from nbspam.report.console import progress
     from nbspam.report.evaluation import show_evaluation
@@ -49,7 +49,7 @@ def command(
     source = Source(*(given.pop(name) for name in Source._fields))
     with progress("Read") as advance:
         plan = Plan(folds, online, compare, jobs, advance)
-        evaluation = evaluate(source, model_path(model), options.given(given), plan)
+        evaluation = run(source, model_path(model), options.given(given), plan)
     if as_json:
         print(json_line(evaluation.as_dict()))
     else:

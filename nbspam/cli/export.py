@@ -13,7 +13,7 @@ def command(file: str, model: str | None) -> None:
     Example:
       nbspam export copy.json
     """
-    from nbspam.api.saving import export
+    from nbspam.api.exporting import export
     from nbspam.report.console import say
 
     say(f"Wrote {export(file, model=model)}.")

@@ -1,7 +1,6 @@
 """The messages that a command is given: paths, or standard input."""
 
 import io
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -9,6 +8,7 @@ from typing import BinaryIO
 
 from nbspam import limits
 from nbspam.errors import MissingError, UsageError
+from nbspam.model.classifier import only_content
 from nbspam.sources.item import GZIP, Item, Skipped, is_packed
 from nbspam.sources.item import STDIN as STDIN
 
@@ -68,11 +68,11 @@ def _stdin_message() -> Item | Skipped:
 
 
 def to_correct(
-    paths: Sequence[str], *, lines: bool, mbox: bool, label: str = "", model: str | None = None
+    paths: Sequence[str], *, lines: bool, mbox: bool, label: str = "", model: str | None = None, base: str | None = None
 ) -> Iterable[Item | Skipped]:
     """Like `items`, but a whole mailbox on standard input must not be taught as one message."""
     if lines or mbox or not uses_stdin(paths):
-        return items(paths, lines=lines, mbox=mbox, label=label, spam_label=_spam_label(model) if label else None)
+        return items(paths, lines=lines, mbox=mbox, label=label, spam_label=_spam_label(model, base) if label else None)
     item = _stdin_message()
     if isinstance(item, Item) and isinstance(item.content, bytes) and b"From " in item.content[:_MBOX_LEAD]:
         from nbspam.sources.mbox import is_mbox, read_mbox
@@ -82,22 +82,17 @@ def to_correct(
     return [item]
 
 
-def _spam_label(model: str | None) -> str | None:
+def _spam_label(model: str | None, base: str | None) -> str | None:
     """The name of the model's spam class, the only one that junk folders may teach."""
-    from nbspam.api.loading import load, model_path
+    from nbspam.api.loading import model_path, open_model
+    from nbspam.store.reading import is_vacant
 
-    path = model_path(model)
-    if not os.path.isfile(path) or not os.path.getsize(path):
+    if is_vacant(path := model_path(model)) and not base:
         return None
-    loaded = load(path)
+    loaded = open_model(path, base)
     return None if loaded.spam is None else loaded.classes[loaded.spam]
 
 
 def one_message(path: str) -> bytes:
-    found = list(islice(items([path]), 2))
-    if len(found) > 1:
-        raise UsageError(f"{path} holds several messages. Give one, or send it to standard input.")
-    if found and isinstance(found[0], Skipped) and found[0].error:
-        raise found[0].error
-    content = found[0].content if found and isinstance(found[0], Item) else b""
+    content = only_content(items([path]), path)
     return content.encode() if isinstance(content, str) else content

@@ -1,12 +1,14 @@
 import click
 
-from nbspam.api.inspecting import explain_message, summarise, token_facts
-from nbspam.api.loading import load, model_path
+from nbspam.api.inspecting import summarise, token_facts
+from nbspam.api.loading import model_path, open_model
 from nbspam.cli import inputs, options
+from nbspam.delivery.stamp import MIN_CONFIDENCE, Stamp
 from nbspam.errors import UsageError
-from nbspam.model.classifier import Model
+from nbspam.model.gaussian_model import GaussianModel
 from nbspam.report import inspection, model_plot
 from nbspam.report.canvas import check_target
+from nbspam.report.explanation import show_explanation
 from nbspam.report.plain import json_line
 from nbspam.text.message import read
 
@@ -15,6 +17,7 @@ from nbspam.text.message import read
 @click.argument("message", required=False, type=options.PATH)
 @options.model
 @click.option("--token", metavar="WORD", help="Show one token's counts and likelihoods.")
+@click.option("--tokens", "as_tokens", is_flag=True, help="Explain MESSAGE token by token.")
 @click.option("--text", is_flag=True, help="Print what was read from MESSAGE. Needs no model.")
 @options.as_json
 @options.plot
@@ -23,6 +26,7 @@ def command(
     message: str | None,
     model: str | None,
     token: str | None,
+    as_tokens: bool,
     text: bool,
     as_json: bool,
     plot: str | None,
@@ -38,24 +42,32 @@ def command(
       nbspam inspect --token 发票
       nbspam inspect message.eml
     """
+    if as_tokens and message is None:
+        raise UsageError("--tokens needs a MESSAGE. To look one token up, use --token WORD.")
     _check_combination(message, token, text, plot, data)
     if message is not None and text:
         parsed = read(inputs.one_message(message))
         return print(json_line(inspection.text_fields(parsed))) if as_json else inspection.show_text(parsed)
 
-    loaded = load(model)
+    loaded = open_model(model_path(model), check_all=True)
     if token is not None:
         facts = token_facts(loaded, token)
         return print(json_line(facts)) if as_json else inspection.show_token(facts)
     if message is not None:
         raw = inputs.one_message(message)
-        explanation = explain_message(loaded, read(raw)) if isinstance(loaded, Model) else loaded.explain(raw)
+        explanation = loaded.explain(raw)
+        stamp = (
+            None
+            if isinstance(loaded, GaussianModel)
+            else Stamp.of(loaded.classify(raw, MIN_CONFIDENCE), MIN_CONFIDENCE)
+        )
         if plot:
-            model_plot.plot_explanation(explanation, plot)
-        return print(json_line(explanation)) if as_json else inspection.show_explanation(explanation)
+            model_plot.plot_explanation(explanation, loaded, plot)
+        values = explanation._asdict() | {"filter": stamp and stamp.label}
+        return print(json_line(values)) if as_json else show_explanation(explanation, stamp, as_tokens)
 
     summary = summarise(loaded)
-    if plot and not isinstance(loaded, Model):
+    if plot and isinstance(loaded, GaussianModel):
         model_plot.plot_regions(loaded, data, plot)
     elif data:
         raise UsageError("--data is for a Gaussian model.")

@@ -11,6 +11,7 @@ from nbspam.report.corrections import show_changes
 @click.argument("label")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=options.PATH)
 @options.model
+@options.base
 @click.option("--new-class", is_flag=True, help="Allow a LABEL that the model does not have.")
 @options.lines
 @options.mbox
@@ -21,6 +22,7 @@ def command(
     label: str,
     paths: tuple[str, ...],
     model: str | None,
+    base: str | None,
     new_class: bool,
     lines: bool,
     mbox: bool,
@@ -37,7 +39,16 @@ def command(
       nbspam learn spam < message.eml
       nbspam learn ham ~/Maildir
     """
-    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label, model=model)
+    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label, model=model, base=base)
     return show_changes(
-        *apply(label, items, model_path(model), new_class=new_class, method=method, max_tokens=max_tokens, jobs=jobs)
+        *apply(
+            label,
+            items,
+            model_path(model),
+            base=base,
+            new_class=new_class,
+            method=method,
+            max_tokens=max_tokens,
+            jobs=jobs,
+        )
     )

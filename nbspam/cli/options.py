@@ -18,6 +18,13 @@ model = click.option(
     metavar="FILE",
     help="The model. Default: $NBSPAM_MODEL, else ~/.local/share/nbspam/model.npz.",
 )
+base = click.option(
+    "--base",
+    type=PATH,
+    envvar="NBSPAM_BASE",
+    metavar="FILE",
+    help="The shared model on which the model rests, if that does not exist yet. Default: $NBSPAM_BASE.",
+)
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Processes to use. Default: one for each core."
 )

@@ -12,8 +12,9 @@ from nbspam.cli import options
 @options.max_tokens
 @click.option("--user-dict", type=options.PATH, metavar="FILE", help="A jieba dictionary, which the model keeps.")
 @click.option("--fresh", is_flag=True, help="Replace a model that has other classes, and drop its corrections.")
+@options.as_json
 @options.jobs
-def command(corpora: tuple[str, ...], **given: Any) -> None:
+def command(corpora: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Train a model on labelled messages.
 
     A CORPUS is a folder with one subfolder or mbox for each class, a labelled CSV or TSV, or a TREC index.
@@ -29,4 +30,4 @@ def command(corpora: tuple[str, ...], **given: Any) -> None:
 
     with progress("Read") as advance:
         trained = train(*corpora, progress=advance, **options.given(given))
-    show_trained(trained)
+    show_trained(trained, as_json)

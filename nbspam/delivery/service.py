@@ -9,7 +9,7 @@ from nbspam.api.loading import load_text_model
 from nbspam.delivery.protocol import PONG, Refusal, Request, reply, verdict_reply
 from nbspam.delivery.stamp import Stamp
 from nbspam.errors import NbspamError
-from nbspam.model.classifier import Model
+from nbspam.model.text_model import TextModel
 from nbspam.sources.item import Item
 
 # Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
@@ -71,7 +71,7 @@ class Service:
                 return model.classes[1 - model.spam]
         return kind
 
-    def _current(self) -> Model:
+    def _current(self) -> TextModel:
         """The newest model that loads. A damaged one is reported once, and the old one stays."""
         version = self._file_version()
         if self._model is None:
@@ -84,8 +84,8 @@ class Service:
                 self.complain(NbspamError(f"{error} The model in memory stays in use."))
         return self._model
 
-    def _load(self) -> Model:
-        model = load_text_model(self._path, in_memory=True)
+    def _load(self) -> TextModel:
+        model = load_text_model(self._path)
         model.warm()
         model.classify(_WARM_UP)
         return model

@@ -1,1 +1,1 @@
-"""The file format, look-up and the verdict. One message is classified without numpy."""
+"""Counts, look-up, the score and the verdict. One message is classified without numpy."""

@@ -1,124 +1,78 @@
-"""A stored text model, ready to classify."""
+"""What every model can do, whatever its method."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, SupportsBytes
 
-from nbspam.model.archive import Archive, damaged
-from nbspam.model.classes import spam_class
-from nbspam.model.header import read_header
-from nbspam.model.scoring import Scoring, Sums, taught_bonus
-from nbspam.model.table import find_rows, find_value, keys_of, stored_lexicon
-from nbspam.model.verdict import Verdict, decide
-from nbspam.text.chinese import Segmenter
-from nbspam.text.message import Message, read_any
-from nbspam.text.tokens import Tokens
+from nbspam.errors import UsageError
+from nbspam.model.settings import Settings
+from nbspam.model.verdict import Verdict
+from nbspam.sources.item import Item
 
 if TYPE_CHECKING:
-    from nbspam.model.keys import KeyIndex
-    from nbspam.model.matrix import Array, Matrix
+    from nbspam.model.arrays import Keys
+    from nbspam.model.explanation import Explanation
 
-# numpy takes as long to load as the tokens of this much text take to look up without it.
-_CHARACTERS_BEFORE_NUMPY = 100_000
-_CHARACTERS_PER_MESSAGE = 400
+Input = bytes | str | os.PathLike[str]
+"""A mail, a text or a row of a table; or, as a `pathlib.Path`, the file that holds one. A string is never a path."""
 
 
-class Model:
-    """What `nbspam.load` returns. It starts at once whatever its size, and warms itself up if it is kept busy."""
+class Model(ABC):
+    """What `nbspam.load` returns."""
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
-        self.settings, self.classes = read_header(archive.header, archive.name)
-        self.spam = spam_class(self.classes, self.settings.spam_label)
-        """The index of the spam class, if there is one."""
-        self.scoring = Scoring(**archive.header["scoring"])
-        self.segmenter = Segmenter(stored_lexicon(archive))
-        self._check_consistent()
-        self._characters_seen = 0
-        self._arrays: tuple[KeyIndex, Array] | None = None
+    settings: Settings
+    classes: list[str]
+    spam: int | None
+    """The number of the spam class, if there is one."""
+    sizes: dict[str, int]
+    """The number of messages in each class."""
 
-    def _check_consistent(self) -> None:
-        members, classes = self.archive.members, len(self.classes)
-        lengths = (classes, self.settings.families, classes, classes)
-        numbers = [(values, length) for values, length in zip(self.scoring, lengths, strict=True) if values is not None]
-        if not (
-            members["weights"].shape == [max(classes - 1, 0), len(members["keys"].values)]
-            and len(members["taught_digests"].values) == len(members["taught_classes"].values)
-            and (self.scoring.scales is not None) == (self.settings.method == "weighted")
-            and all(len(values) == length and all(map(math.isfinite, values)) for values, length in numbers)
-        ):
-            raise damaged(self.archive.name, "its parts do not fit together")
+    def classify(self, message: Input, min_confidence: float = 0) -> Verdict:
+        """The label is "unsure" if no class reaches `min_confidence`."""
+        return self.classify_many([message], min_confidence)[0]
 
-    def classify(self, message: bytes | str, min_confidence: float = 0) -> Verdict:
-        """Classify a mail or a plain text. The label is "unsure" if no class reaches `min_confidence`."""
-        return self.judge([read_any(message)], min_confidence)[0]
+    @abstractmethod
+    def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
+        """The same as `classify` on each, but faster."""
 
-    def judge(self, messages: Sequence[Message], min_confidence: float = 0) -> list[Verdict]:
-        """Classify messages that are already read. Many at once is faster than one by one."""
-        self._characters_seen += sum(len(message.body) + _CHARACTERS_PER_MESSAGE for message in messages)
-        found = self._look_up(self.settings.tokenize_to_score(message, self.segmenter) for message in messages)
-        verdicts = []
-        for message, sums in zip(messages, found, strict=True):
-            scores = self.scoring.scores(sums)
-            if (taught := self.taught_class(message)) is not None:
-                scores[taught] += taught_bonus(scores, taught)
-            verdicts.append(decide(scores, self.classes, self.spam, min_confidence))
-        return verdicts
+    @abstractmethod
+    def explain(self, message: Input) -> "Explanation":
+        """The terms that add up to the verdict."""
 
-    @property
-    def digests(self) -> "Array":
+    @abstractmethod
+    def digests(self) -> "Keys":
         """Of the messages that it was trained on, which `eval` leaves out."""
-        return self.archive.array("message_digests")
 
-    def taught_class(self, message: Message) -> int | None:
-        """The class that this very message must get, because `learn` taught it to the weighted method."""
-        members = self.archive.members
-        if not members["taught_digests"].values or len(self.classes) < 2:
-            return None
-        return find_value(members["taught_digests"], members["taught_classes"], message.digest())
+    def hold(self) -> None:  # noqa: B027
+        """Read all that a verdict needs into memory, so that the model outlives any change to its file."""
 
-    def warm(self) -> "tuple[KeyIndex, Array]":
-        """Check the whole file and load what bulk work needs. Forked workers then share it."""
-        if self._arrays is None:
-            from nbspam.model.keys import KeyIndex
 
-            self.archive.check()
-            self.segmenter.warm()
-            self._arrays = KeyIndex(self.archive.array("keys")), self.archive.array("weights")
-        return self._arrays
+def contents_of(messages: Iterable[Input]) -> Iterable[bytes | str]:
+    if isinstance(messages, str | bytes | bytearray | os.PathLike) or not isinstance(messages, Iterable):
+        raise UsageError(f"several messages go in a list, and this is a {type(messages).__name__}.")
+    return map(content_of, messages)
 
-    def look_up_matrix(self, matrix: "Matrix", keys: "Array") -> list[Sums]:
-        from nbspam.model.keys import gather
 
-        index, weights = self.warm()
-        rows = index.find(keys)
-        return matrix.look_up(gather(weights, rows), rows >= 0, count_new=bool(self.scoring.unseen))
+def content_of(message: Input) -> bytes | str:
+    if isinstance(message, str | bytes):
+        return message
+    if isinstance(message, os.PathLike):
+        from nbspam.sources.paths import read_paths
 
-    def _look_up(self, messages: Iterable[Tokens]) -> list[Sums]:
-        if self._arrays is None and self._characters_seen < _CHARACTERS_BEFORE_NUMPY:
-            return [self.look_up_in_place(tokens) for tokens in messages]
-        from nbspam.model.keys import Hashed
+        return only_content(read_paths([os.fspath(message)]), os.fspath(message))
+    if isinstance(message, SupportsBytes | bytearray | memoryview):
+        return bytes(message)
+    hint = " Pass a list's items one by one, as in f(*messages)." if isinstance(message, list | tuple) else ""
+    raise UsageError(f"a message must be bytes, a string or a Path, and this is a {type(message).__name__}.{hint}")
 
-        hashed = Hashed(self.settings.families)
-        for tokens in messages:
-            hashed.add(tokens)
-        matrix, keys, _ = hashed.matrix()
-        return self.look_up_matrix(matrix, keys)
 
-    def look_up_in_place(self, tokens: Tokens) -> Sums:
-        found = [self.rows_of(members, family) for family, members in enumerate(tokens)]
-        known = [[row for row in rows if row is not None] for rows in found]
-        unknown = [token for token, row in zip(tokens[0], found[0], strict=True) if row is None]
-        weights = [[sum(self.weights_at(index, rows), 0.0) for rows in known] for index in range(1, len(self.classes))]
-        return Sums(weights, list(map(len, known)), len(unknown), len(set(unknown)))
-
-    def rows_of(self, tokens: Iterable[bytes], family: int) -> list[int | None]:
-        return find_rows(self.archive.members["keys"], keys_of(tokens, family))
-
-    def weights_at(self, class_index: int, rows: Sequence[int]) -> list[float]:
-        """Weights are relative to the first class, which has none stored."""
-        weights = self.archive.members["weights"]
-        start = (class_index - 1) * weights.shape[1]
-        positions = [start + row for row in rows]
-        weights.check(positions)
-        return list(map(weights.values.__getitem__, positions))
+def only_content(items: Iterable[object], name: str) -> bytes | str:
+    """The one message that a path or a stream holds."""
+    pending = iter(items)
+    first = next(pending, None)
+    if next(pending, None):
+        raise UsageError(f"{name} holds several messages. Give one, or send it to standard input.")
+    if error := getattr(first, "error", None):
+        raise error
+    return first.content if isinstance(first, Item) else b""

@@ -23,6 +23,14 @@ class Clue(NamedTuple):
     likelihood: dict[str, float]
 
 
+class Reason(NamedTuple):
+    """Some tokens' contributions together, named for a person."""
+
+    kind: str
+    text: str
+    contribution: float
+
+
 class Explanation(NamedTuple):
     label: str
     log_odds: float
@@ -32,6 +40,8 @@ class Explanation(NamedTuple):
     bias: float
     tokens: list[Clue]
     """The strongest first. Their contributions and the bias add up to the log-odds."""
+    reasons: Sequence[Reason] = ()
+    """For a message, the same contributions in groups."""
 
 
 def explain(bias: Sequence[float], terms: Sequence[Term], classes: Sequence[str], spam: int | None) -> Explanation:

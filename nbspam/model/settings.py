@@ -3,9 +3,6 @@
 from typing import NamedTuple
 
 from nbspam.errors import UsageError
-from nbspam.text import tokens
-from nbspam.text.chinese import Segmenter
-from nbspam.text.message import Message
 
 TEXT_METHODS = ("weighted", "multinomial", "mixed", "bernoulli")
 METHODS = (*TEXT_METHODS, "gaussian")
@@ -50,23 +47,3 @@ class Settings(NamedTuple):
     def in_use(self) -> dict[str, object]:
         """The settings that bear on this method."""
         return {name: value for name, value in self._asdict().items() if self.method in _APPLIES_TO.get(name, METHODS)}
-
-    @property
-    def families(self) -> int:
-        return len(tokens.FAMILIES) if self.method == "weighted" else 1
-
-    @property
-    def scores_words_once(self) -> bool:
-        """Whether repeats are dropped in classifying although training counts them."""
-        return self.method == "mixed"
-
-    def tokenize(self, message: Message, segmenter: Segmenter) -> tokens.Tokens:
-        """The tokens as training counts them."""
-        if self.method == "weighted":
-            return tokens.rich_tokens(message, segmenter)
-        words = tokens.textbook_tokens(message, segmenter)
-        return [set(words) if self.method == "bernoulli" else words]
-
-    def tokenize_to_score(self, message: Message, segmenter: Segmenter) -> tokens.Tokens:
-        families = self.tokenize(message, segmenter)
-        return [set(families[0])] if self.scores_words_once else families

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from nbspam.model.classes import UNSURE
 
+BEYOND_DOUBT = math.log(1_000)
+"""The log-odds from which a verdict is as good as certain."""
+
 
 class Verdict(NamedTuple):
     label: str
@@ -24,22 +27,31 @@ def decide(scores: Sequence[float], classes: Sequence[str], spam: int | None, mi
     # A tie never goes to spam.
     winner = max(range(len(classes)), key=lambda index: (scores[index], index != spam))
     subject = winner if spam is None else spam
-    log_odds = scores[subject] - log_sum_exp([*scores[:subject], *scores[subject + 1 :]])
+    log_odds = log_odds_of(subject, scores)
     total = log_sum_exp(scores)
-    sure = math.exp(scores[winner] - total) >= min_confidence
+    is_sure = math.exp(scores[winner] - total) >= min_confidence
     return Verdict(
-        label=classes[winner] if sure else UNSURE,
+        label=classes[winner] if is_sure else UNSURE,
         log_odds=log_odds,
         probability=probability(log_odds),
         log_posteriors={name: score - total for name, score in zip(classes, scores, strict=True)},
-        is_spam=sure and winner == spam,
+        is_spam=is_sure and winner == spam,
     )
 
 
+def log_odds_of(subject: int, scores: Sequence[float]) -> float:
+    """Of one class against the rest."""
+    return scores[subject] - log_sum_exp([*scores[:subject], *scores[subject + 1 :]])
+
+
 def log_sum_exp(values: Sequence[float]) -> float:
+    if len(values) == 1:
+        return values[0]
     top = max(values)
     return top + math.log(sum([math.exp(value - top) for value in values]))
 
 
 def probability(log_odds: float) -> float:
-    return math.exp(-log_sum_exp([0.0, -log_odds]))
+    # exp() overflows past 709, which a long message can reach, so the exponent is never positive.
+    odds = math.exp(-abs(log_odds))
+    return (1 if log_odds >= 0 else odds) / (1 + odds)

@@ -26,6 +26,12 @@ _CHINESE_FONTS = (
 _DOTS_PER_INCH = 120
 
 
+def class_colours(classes: int, spam: int | None) -> list[str]:
+    """The same in every picture: spam is orange, and the first other class blue."""
+    others = iter([f"C{number}" for number in range(2 * classes + 1) if spam is None or number % 10 != 1])
+    return ["C1" if number == spam else next(others) for number in range(classes)]
+
+
 def check_target(path: str) -> None:
     """Refuse before the work is done, not after."""
     if not path.lower().endswith((".png", ".svg")):

@@ -15,6 +15,10 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
+def shortened(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
     """Print a table whose first `left` columns are text and whose others are numbers."""
     from rich import box

@@ -1,9 +1,9 @@
 """What `eval` prints."""
 
-from nbspam.evaluate.metrics import Figures, measure
-from nbspam.evaluate.sample import Evaluation
+from nbspam.evaluation.metrics import Figures, measure
+from nbspam.evaluation.result import Evaluation
 from nbspam.report.console import say, table
-from nbspam.report.training import show_skipped
+from nbspam.report.training import show_skipped, show_suspects
 
 _MOST_CLASSES_IN_MATRIX = 20
 
@@ -30,6 +30,9 @@ def show_evaluation(evaluation: Evaluation) -> None:
     if evaluation.comparison:
         rows = ([name, *_headline(own).values()] for name, own in evaluation.comparison.items())
         table("Every method, on the same folds", ["method", *headline], rows)
+    if evaluation.misfiled:
+        say()
+        show_suspects("These look misfiled, and count as mistakes above", "looks like", evaluation.misfiled)
     for warning in evaluation.warnings:
         say()
         say(f"Warning: {warning}")

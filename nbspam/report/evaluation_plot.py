@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbspam.evaluate.metrics import Figures, Outcome, measure
-from nbspam.report.canvas import picture
+from nbspam.evaluation.metrics import Figures, Outcome, measure
+from nbspam.report.canvas import class_colours, picture
 from nbspam.report.plain import printable
 
 if TYPE_CHECKING:
@@ -20,9 +20,9 @@ def plot_evaluation(outcome: Outcome, title: str, path: str) -> None:
     names = [printable(name) for name in outcome.classes]
     with picture(path, (11, 9), [title, *names]) as figure:
         figure.suptitle(printable(title), wrap=True)
-        scores, roc, reliability, confusion = figure.subplots(2, 2).flat
+        scores, errors, reliability, confusion = figure.subplots(2, 2).flat
         _scores(scores, outcome, names)
-        _roc(roc, outcome, names)
+        _error_trade_off(errors, outcome, names)
         _reliability(reliability, outcome, figures)
         _confusion(confusion, figures, names)
 
@@ -31,19 +31,24 @@ def _scores(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
     if outcome.positive is None:
         odds, right = outcome.log_odds(outcome.predicted()), outcome.predicted() == outcome.labels
         groups, subject = [("right", odds[right]), ("wrong", odds[~right])], "the verdict"
+        colours = ["tab:green", "tab:red"]
     else:
         odds, subject = outcome.log_odds(outcome.positive), names[outcome.positive]
         groups = [(name, odds[outcome.labels == index]) for index, name in enumerate(names)]
+        colours = class_colours(len(names), outcome.spam)
     # A few very long messages would squeeze the rest into one bar, so they are piled up at the edges.
     low, high = np.quantile(odds, [0.01, 0.99])
     edges = np.linspace(min(low, -1), max(high, 1), _BINS).tolist()
-    bars = [axes.hist(np.clip(values, edges[0], edges[-1]), edges, alpha=0.6)[2] for _, values in groups]
+    bars = [
+        axes.hist(np.clip(values, edges[0], edges[-1]), edges, alpha=0.6, color=colour)[2]
+        for (_, values), colour in zip(groups, colours, strict=True)
+    ]
     axes.axvline(0, color="black", linewidth=0.8)
     axes.legend(bars, [name for name, _ in groups])  # type: ignore[arg-type]
     axes.set(title="Scores", xlabel=f"log-odds of {subject}", ylabel="messages")
 
 
-def _roc(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
+def _error_trade_off(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
     """Both error rates on log axes, where good filters differ. A rate of 0 is drawn at half a message."""
     subjects = range(min(len(names), _MOST_CLASSES_NAMED)) if outcome.positive is None else [outcome.positive]
     lines = []
@@ -55,9 +60,10 @@ def _roc(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
         wrongly_marked = np.append(0, np.cumsum(~is_subject)[last_of_ties])
         missed = is_subject.sum() - np.append(0, np.cumsum(is_subject)[last_of_ties])
         lines += axes.plot(
-            *(100 * np.maximum(errors, 0.5) / max(errors.max(), 1) for errors in (wrongly_marked, missed))
+            *(100 * np.maximum(errors, 0.5) / max(errors.max(), 1) for errors in (wrongly_marked, missed)),
+            color=class_colours(len(names), outcome.spam)[subject],
         )
-    axes.set(xscale="log", yscale="log", title="ROC curve (lower left is better)")
+    axes.set(xscale="log", yscale="log", title="Error trade-off, on log axes (lower left is better)")
     if outcome.positive is None:
         axes.legend(lines, [names[subject] for subject in subjects], fontsize="small")
     name = "the class" if outcome.positive is None else names[outcome.positive]

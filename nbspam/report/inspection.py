@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbspam.api.inspecting import Summary, TokenFacts
-from nbspam.model.explanation import Explanation
-from nbspam.report.console import say, table
+from nbspam.errors import listed
+from nbspam.report.console import say, shortened, table
 from nbspam.report.training import show_if_little_is_known
 from nbspam.text.message import Message
-
-_CLUES_SHOWN = 25
-_CLASSES_SHOWN = 4
-_TOKEN_WIDTH = 60
 
 
 def show_summary(summary: Summary, path: str) -> None:
     say(f"Model: {path} (format {summary.format_version}, tokenizer {summary.tokenizer_version})")
+    if summary.base:
+        say(f"It is a personal model, which rests on {summary.base}.")
+    if summary.would_gain_from_training:
+        say("An older nbspam trained it. Training again would gain better reading, and checks for padded mail.")
     say("Settings: " + ", ".join(f"{name} {value}" for name, value in summary.settings.items() if value is not None))
     if summary.columns is None:
         say(f"Tokens: {summary.tokens:,}" + (f", and {summary.user_words:,} user words" if summary.user_words else ""))
@@ -23,6 +23,10 @@ def show_summary(summary: Summary, path: str) -> None:
             f"Corrections: {summary.corrections:,}"
             + (f", the last at {summary.last_correction}" if summary.corrections else "")
         )
+        if summary.contacts:
+            say(f"Addresses written to, and messages sent: {summary.contacts:,}")
+        if summary.giveaways:
+            say(f"Set aside as giveaways: {listed(summary.giveaways)}")
         show_if_little_is_known(summary.classes)
     rows = ([name, "yes" if name == summary.spam_class else "", f"{size:,}"] for name, size in summary.classes.items())
     table("Classes", ["class", "is spam", "messages"], rows, left=2)
@@ -36,7 +40,7 @@ def show_summary(summary: Summary, path: str) -> None:
 
 def _telling_row(facts: TokenFacts, name: str) -> list[str]:
     elsewhere = max(share for other, share in facts.likelihood.items() if other != name)
-    return [_short(facts.token), f"{facts.counts[name]:,.6g}", f"{facts.likelihood[name]:.4g}", f"{elsewhere:.4g}"]
+    return [shortened(facts.token), f"{facts.counts[name]:,.6g}", f"{facts.likelihood[name]:.4g}", f"{elsewhere:.4g}"]
 
 
 def _parameter_rows(column: dict[str, Any]) -> Iterator[list[str]]:
@@ -57,29 +61,6 @@ def show_token(facts: TokenFacts) -> None:
     table(facts.token, ["class", "count", "likelihood"], rows)
 
 
-def show_explanation(explanation: Explanation) -> None:
-    label, log_odds, probability, odds_of, bias, clues = explanation
-    if odds_of is None:
-        say(f"{label}: the model has fewer than two classes.")
-        return
-    say(f"{label}: the log-odds of {odds_of} are {log_odds:.4f}, and its probability is {probability:.6f}.")
-    shown, rest = clues[:_CLUES_SHOWN], clues[_CLUES_SHOWN:]
-    classes = list(shown[0].likelihood) if shown else []
-    classes = classes if len(classes) <= _CLASSES_SHOWN else list(dict.fromkeys([odds_of, label]))
-    rows = [
-        [
-            _short(clue.token) + (f" ×{clue.times}" if clue.times > 1 else ""),
-            f"{clue.contribution:+.4f}",
-            *(f"{clue.likelihood[name]:.4g}" for name in classes),
-        ]
-        for clue in shown
-    ]
-    if rest:
-        rows.append([f"({len(rest):,} weaker tokens)", f"{sum(clue.contribution for clue in rest):+.4f}"])
-    rows += [["(bias)", f"{bias:+.4f}"], ["(log-odds)", f"{log_odds:+.4f}"]]
-    table("Reasons", ["token", "contribution", *(f"P(token|{name})" for name in classes)], rows)
-
-
 def text_fields(message: Message) -> dict[str, str]:
     names = ("subject", "body", "attachments", "markup", "headers", "alt")
     return {name: getattr(message, name) for name in names} | {"unshown": message.doubtful}
@@ -97,7 +78,3 @@ def show_text(message: Message) -> None:
     if message.doubtful:
         say()
         say(f"Perhaps not shown by a mail reader: {message.doubtful}")
-
-
-def _short(token: str) -> str:
-    return token if len(token) <= _TOKEN_WIDTH else token[: _TOKEN_WIDTH - 1] + "…"

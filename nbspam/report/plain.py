@@ -3,12 +3,14 @@
 import os
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nbspam.errors import describe
 
 if TYPE_CHECKING:
     from nbspam.model.verdict import Verdict
+
+VERDICT_FORMAT = "%s\t%.4f\t%.6f"
 
 
 def printable(text: str) -> str:
@@ -17,7 +19,7 @@ def printable(text: str) -> str:
 
 
 def verdict_line(verdict: "Verdict", source: str | None = None) -> str:
-    line = f"{printable(verdict.label)}\t{verdict.log_odds:.4f}\t{verdict.probability:.6f}"
+    line = VERDICT_FORMAT % (printable(verdict.label), verdict.log_odds, verdict.probability)
     return line if source is None else f"{line}\t{printable(source)}"
 
 
@@ -35,7 +37,9 @@ def verdict_json(verdict: "Verdict", source: str) -> str:
 
 
 def json_line(value: object) -> str:
-    return _dumps(_plain(value))
+    from nbspam.plain_values import as_plain
+
+    return _dumps(as_plain(value))
 
 
 def _dumps(value: object) -> str:
@@ -46,13 +50,14 @@ def _dumps(value: object) -> str:
     return line if safe else json.dumps(value)
 
 
-def _plain(value: Any) -> object:
-    """Named tuples as objects."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+def after_saving(text: str) -> None:
+    """Print what was done. The exit code says whether it was saved, so a closed output must not change it."""
+    if sys.stdout:
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout = None
 
 
 def complain(error: BaseException | str) -> None:

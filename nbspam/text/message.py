@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
-
 from nbspam import charsets, limits
 from nbspam.errors import LimitError, NbspamError, describe
 from nbspam.sources.item import Item, Skipped
@@ -39,9 +37,6 @@ class Message(NamedTuple):
     """64 bits that are the same for every copy of this message."""
     raw_fields: tuple[tuple[str, str], ...] = ()
     """The header's (lower-case name, undecoded value) pairs, for `envelope.py`."""
-
-    def digest(self) -> int:
-        return xxh3_64_intdigest("\0".join(self[:5]).encode())
 
 
 def is_empty(message: Message) -> bool:

@@ -9,31 +9,34 @@ from itertools import pairwise
 from operator import add
 
 from nbspam.text.chinese import Segmenter, simplified
+from nbspam.text.folding import folded
 from nbspam.text.message import Message
 
-VERSION = 1
-"""Raise this whenever any message would get other tokens or another digest: stored models depend on both."""
+VERSION = 2
+"""Raise this when reading improves. `inspect` then tells the owners of older models that training again would gain."""
 
 FAMILIES = (
-    "word",
-    "subject",
-    "pair",
-    "verbatim",
-    "shape",
-    "char",
-    "char2",
-    "char4",
-    "markup",
-    "header",
-    "route",
-    "length",
+    *("word", "subject", "pair", "verbatim", "shape", "char", "char2", "char4", "markup", "header", "route", "length"),
+    *("sender", "alt", "order", "attribute", "layout", "hidden"),
 )
+"""A family's position seeds the hash of its tokens, so a new family goes at the end."""
+
+WORD, SUBJECT, PAIR = range(3)
+PASSAGE_FAMILIES = (WORD, PAIR)
+"""The families in which the rest of a text is searched for a passage of spam."""
 
 Tokens = list[Collection[bytes]]
-"""One collection for each of FAMILIES, or for the first alone."""
+"""Groups of tokens: one for each family in use, and then, for a verdict, the `further_tokens`."""
+
+GROUP_FAMILIES = (*range(len(FAMILIES)), *PASSAGE_FAMILIES)
+"""The family of each group."""
 
 _READ_CHARACTERS = 3_000
+# A passage that straddles the end of what is read must be whole in what is searched.
+_OVERLAP_CHARACTERS = 200
 _OPENING_CHARACTERS = 80
+# A subject or the names of attachments come first, and must not crowd out the body.
+_LEAD_CHARACTERS = 400
 _HEADER_WORDS = 40
 
 
@@ -58,50 +61,84 @@ def words(text: str, segmenter: Segmenter) -> list[bytes]:
     return text.encode().translate(_WORD_BYTES).split()
 
 
-def text_of(message: Message) -> str:
-    return " ".join(filter(None, (message.subject, message.attachments, message.body)))
+def undisguised_words(text: str, segmenter: Segmenter) -> list[bytes]:
+    """The words as the default method reads them, through look-alike letters and spaced-out characters."""
+    return words(simplified(folded(text)), segmenter) if text else []
 
 
 def textbook_tokens(message: Message, segmenter: Segmenter) -> list[bytes]:
-    return words(simplified(text_of(message)), segmenter)
+    return words(simplified(f"{message.subject} {message.attachments} {message.body}"), segmenter)
+
+
+def shown_text(message: Message) -> str:
+    lead = (message.subject[:_LEAD_CHARACTERS], message.attachments[:_LEAD_CHARACTERS])
+    return " ".join(filter(None, (*lead, message.body)))
+
+
+def counted_text(message: Message) -> str:
+    """The text whose every token counts, for spam or against."""
+    return shown_text(message)[:_READ_CHARACTERS]
+
+
+def further_text(message: Message) -> str:
+    """The text that can only count for spam: the rest of a long message, and what a person may never see."""
+    shown = shown_text(message)
+    rest = shown[_READ_CHARACTERS - _OVERLAP_CHARACTERS :] if len(shown) > _READ_CHARACTERS else ""
+    return " ".join(filter(None, (rest, message.subject[_LEAD_CHARACTERS:], message.alt, message.doubtful)))
 
 
 def rich_tokens(message: Message, segmenter: Segmenter) -> Tokens:
-    """The tokens of the weighted method. Each counts once a message."""
-    whole = text_of(message)
+    """The tokens of the default method. Each counts once a message, and keeps the place where it first stands."""
+    whole = shown_text(message)
     text = simplified(whole[:_READ_CHARACTERS])
     encoded = text.encode()
-    all_words = words(text, segmenter)
+    in_order = words(text if (plain := folded(text)) == text else simplified(plain), segmenter)
     chars = list(map(str.encode, f"^{text[:_OPENING_CHARACTERS]}$")) if text else []
     char_pairs = list(map(add, chars, chars[1:]))
-    header, route = _header_tokens(message.headers)
-    return [
-        set(all_words),
-        set(words(simplified(message.subject), segmenter)),
-        set(map(b" ".join, pairwise(all_words))),
-        set(encoded.split()),
-        set(encoded.translate(_SHAPES, _SMALL_LETTERS).split()),
-        set(chars[1:-1]),
-        set(char_pairs),
-        set(map(add, char_pairs, char_pairs[2:])),
-        set(message.markup[:_READ_CHARACTERS].encode().split()),
+    header, route, order = _header_tokens(message.headers)
+    layout = message.layout.encode().split()
+    groups = (
+        in_order,
+        undisguised_words(message.subject[:_LEAD_CHARACTERS], segmenter),
+        map(b" ".join, pairwise(in_order)),
+        encoded.split(),
+        encoded.translate(_SHAPES, _SMALL_LETTERS).split(),
+        chars[1:-1],
+        char_pairs,
+        map(add, char_pairs, char_pairs[2:]),
+        message.markup[:_READ_CHARACTERS].encode().split(),
         header,
         route,
         [_length_bucket(len(whole))],
-    ]
+        undisguised_words(message.sender_name[:_LEAD_CHARACTERS], segmenter),
+        undisguised_words(message.alt[:_READ_CHARACTERS], segmenter),
+        order,
+        message.attributes[:_READ_CHARACTERS].encode().split(),
+        [token for token in layout if not token.startswith(b"hidden:")],
+        [token.removeprefix(b"hidden:") for token in layout if token.startswith(b"hidden:") and token != b"hidden:0"],
+    )
+    return list(map(dict.fromkeys, groups))
 
 
-def _header_tokens(headers: str) -> tuple[set[bytes], set[bytes]]:
-    """Each field's name, alone and before each of its words. Received fields are a family of their own."""
-    header: set[bytes] = set()
-    route: set[bytes] = set()
+def further_tokens(message: Message, segmenter: Segmenter) -> Tokens:
+    """The tokens of `further_text`, in the PASSAGE_FAMILIES."""
+    in_order = undisguised_words(further_text(message), segmenter)
+    return [dict.fromkeys(in_order), dict.fromkeys(map(b" ".join, pairwise(in_order)))]
+
+
+def _header_tokens(headers: str) -> tuple[list[bytes], list[bytes], list[bytes]]:
+    """Each field's name, alone and before each of its words; the same for Received; and pairs of adjacent names."""
+    header: list[bytes] = []
+    route: list[bytes] = []
+    names = []
     for line in headers.encode().translate(_HOST_BYTES).split(b"\n"):
         if fields := line.split(None, _HEADER_WORDS)[:_HEADER_WORDS]:
-            prefix = fields[0] + b": "
-            family = route if prefix == b"received: " else header
-            family.add(fields[0])
-            family.update(map(prefix.__add__, fields[1:]))
-    return header, route
+            name = fields[0]
+            family = route if name == b"received" else header
+            family.append(name)
+            family += map((name + b": ").__add__, fields[1:])
+            names.append(name)
+    return header, route, list(map(b" ".join, pairwise(names)))
 
 
 def _length_bucket(characters: int) -> bytes:
@@ -116,4 +153,4 @@ def token_name(family: int, token: str) -> str:
 
 def parse_name(name: str) -> tuple[int, str]:
     family, colon, token = name.partition(":")
-    return (FAMILIES.index(family), token) if colon and family in FAMILIES else (0, name)
+    return (FAMILIES.index(family), token) if colon and family in FAMILIES else (WORD, name)

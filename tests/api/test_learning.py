@@ -6,18 +6,12 @@ import time
 import pytest
 
 import nbspam
-from nbspam.api.inspecting import explain_message, summarise
-from nbspam.api.loading import load_knowledge
+from nbspam.api.inspecting import summarise
 from nbspam.errors import DataError, MissingError, UsageError
+from nbspam.methods import schedule
 from nbspam.text.message import read
-from nbspam.training import teaching
 
 NEW = "Subject: 周末爬山\n\n周六早上八点在东门集合,记得带水。".encode()
-
-
-def counts(path):
-    state = load_knowledge(str(path))
-    return state.classes, state.vocabulary.names(), state.tally.counts.tolist(), state.tally.calibration.tolist()
 
 
 def label(path, message):
@@ -44,7 +38,7 @@ def test_a_correction_takes_even_against_all_the_evidence(model, spam):
     assert (change.action, change.before.label, change.after.label) == ("moved", "spam", "ham")
     assert label(model, spam) == "ham"
     assert summarise(nbspam.load(model)).classes == {"ham": 53, "spam": 47}
-    explanation = explain_message(nbspam.load(model), read(spam))
+    explanation = nbspam.load(model).explain(spam)
     assert explanation.bias + sum(clue.contribution for clue in explanation.tokens) == pytest.approx(
         change.after.log_odds
     )
@@ -76,63 +70,63 @@ def test_a_message_is_known_again_and_repeating_changes_nothing(model, cli):
     assert model.read_bytes() == before
 
 
-def test_an_unknown_label_needs_new_class(model):
-    before = counts(model)
+def test_an_unknown_label_needs_new_class(model, counted):
+    before = counted(model)
     with pytest.raises(UsageError, match="--new-class"):
         nbspam.learn("hiking", NEW, model=model)
     nbspam.learn("hiking", NEW, model=model, new_class=True)
     assert label(model, NEW) == "hiking"
     nbspam.forget(NEW, model=model)
-    assert counts(model)[:3] == before[:3]
+    assert counted(model) == before
 
 
-def test_forgetting_restores_every_count_at_every_size(tmp_path, english):
+def test_forgetting_restores_every_count_at_every_size(tmp_path, english, counted):
     path = tmp_path / "m.npz"
     for name, raw in english[:36]:
         nbspam.learn(name, raw, model=path)
-        before = counts(path)
+        before = counted(path)
         nbspam.learn("ham", "an extra cheap offer for you", model=path)
-        assert counts(path) != before
+        assert counted(path) != before
         nbspam.forget("an extra cheap offer for you", model=path)
-        assert counts(path) == before
+        assert counted(path) == before
 
 
-def test_forgetting_a_folder_restores_a_trained_model(model):
-    before = counts(model)
+def test_forgetting_a_folder_restores_a_trained_model(model, counted):
+    before = counted(model)
     messages = [f"offer number {n} ends now" for n in range(40)]
     nbspam.learn("spam", *messages, model=model)
     nbspam.forget(*messages, model=model)
-    assert counts(model) == before
+    assert counted(model) == before
 
 
-def test_forgetting_an_old_correction_leaves_the_model_that_never_had_it(tmp_path, english):
+def test_forgetting_an_old_correction_leaves_the_model_that_never_had_it(tmp_path, english, counted):
     for name, raw in english[:19]:
         nbspam.learn(name, raw, model=tmp_path / "with.npz")
         if raw != english[3][1]:
             nbspam.learn(name, raw, model=tmp_path / "without.npz")
     nbspam.forget(english[3][1], model=tmp_path / "with.npz")
-    assert counts(tmp_path / "with.npz") == counts(tmp_path / "without.npz")
+    assert counted(tmp_path / "with.npz") == counted(tmp_path / "without.npz")
 
 
-def test_past_the_window_every_message_is_still_counted_once(tmp_path, english, monkeypatch):
-    monkeypatch.setattr(teaching, "_WINDOW", 3)
+def test_past_the_quick_messages_every_message_is_still_counted_once(tmp_path, english, monkeypatch, counted):
+    monkeypatch.setattr(schedule, "QUICK_MESSAGES", 3)
     path = tmp_path / "m.npz"
     for name, raw in english[:20]:
         nbspam.learn(name, raw, model=path)
     nbspam.learn("ham" if english[0][0] == "spam" else "spam", english[0][1], model=path)
     assert sum(summarise(nbspam.load(path)).classes.values()) == 20
     nbspam.forget(*(raw for _, raw in english[:20]), model=path)
-    assert counts(path)[:2] == ([], [])
+    assert counted(path)[:2] == ([], {})
 
 
 @pytest.mark.parametrize("method", ["multinomial", "mixed", "bernoulli"])
-def test_learning_one_by_one_equals_training_at_once(table, tmp_path, english, method):
+def test_learning_one_by_one_equals_training_at_once(table, tmp_path, english, method, counted):
     rows = [(name, read(raw).body) for name, raw in english[:20]]
     nbspam.train(table(rows), model=tmp_path / "once.npz", method=method)
     nbspam.train(table(rows[:6]), model=tmp_path / "grown.npz", method=method)
     for name, text in rows[6:]:
         nbspam.learn(name, text, model=tmp_path / "grown.npz")
-    assert counts(tmp_path / "grown.npz") == counts(tmp_path / "once.npz")
+    assert counted(tmp_path / "grown.npz") == counted(tmp_path / "once.npz")
 
 
 @pytest.mark.parametrize("method", ["weighted", "multinomial"])
@@ -152,11 +146,11 @@ def test_train_stops_where_corrections_cannot_be_carried_over(model, samples):
         nbspam.train(samples, model=model)
 
 
-def test_the_bound_holds_and_spares_what_was_just_taught(model, cli):
+def test_the_bound_holds_and_spares_what_was_just_taught(model, cli, counted):
     cli("learn", "spam", "-m", model, "--max-tokens", "2000", stdin=NEW)
-    state = load_knowledge(str(model))
-    assert len(state.vocabulary.keys) <= state.settings.max_tokens == 2_000
-    assert "东门" in state.vocabulary.names()
+    tokens = counted(model)[1]
+    assert len(tokens) <= nbspam.load(model).settings.max_tokens == 2_000
+    assert "东门" in tokens
 
 
 def test_forget_needs_a_model(tmp_path):

@@ -73,7 +73,7 @@ def test_an_error_is_one_line_and_never_a_verdict(cli, model, arguments, code, c
 
 
 def test_a_bug_is_one_line_and_never_a_verdict(monkeypatch, capfd):
-    monkeypatch.setattr(classify, "load", lambda _: 1 / 0)
+    monkeypatch.setattr(classify, "open_model", lambda *_: 1 / 0)
     assert run(["classify", "-q"]) == 70
     assert capfd.readouterr().err == "nbspam: internal error: ZeroDivisionError: division by zero\n"
 

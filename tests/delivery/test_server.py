@@ -10,8 +10,7 @@ import pytest
 
 import nbspam
 from nbspam import limits
-from nbspam.model.replace import replacing
-from nbspam.text.message import read
+from nbspam.store.replace import replacing
 from nbspam.workers import cores
 
 TELL_SPAM = ("Message-class: spam", "Set: local")
@@ -179,7 +178,7 @@ def test_a_request_that_is_cut_off_while_it_queues_is_dropped(serve, model, spam
             with client:
                 assert client.recv(100) == b""
     server.send(server.request("TELL", spam, *TELL_SPAM)).close()
-    assert eventually(lambda: nbspam.load(model).taught_class(read(spam)) is not None)
+    assert eventually(lambda: nbspam.history(model))
     assert not nbspam.load(model).classify(ham).is_spam
 
 

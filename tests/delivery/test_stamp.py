@@ -65,14 +65,14 @@ def test_no_forged_field_is_left_in_any_header(raw):
 @settings(max_examples=500)
 @given(made_of(*PIECES, *FORGERIES), st.booleans())
 def test_any_bytes_are_known_again_after_stamping(raw, spamassassin):
-    assert read(STAMP.onto(raw, spamassassin)).digest() == read(raw).digest()
+    assert read(STAMP.onto(raw, spamassassin)).identity == read(raw).identity
 
 
 def test_every_sample_is_known_again_after_stamping_and_a_change_of_line_ends(samples):
     for path in samples.glob("*/*.eml"):
         raw = path.read_bytes()
         stamped = re.sub(rb"\r?\n", b"\r\n", STAMP.onto(raw, spamassassin=True))
-        assert read(stamped).digest() == read(raw).digest(), path
+        assert read(stamped).identity == read(raw).identity, path
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])

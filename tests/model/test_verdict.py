@@ -3,9 +3,9 @@ import math
 import pytest
 
 import nbspam
-from nbspam.api.inspecting import explain_message
 from nbspam.errors import DataError
 from nbspam.model.classes import name_classes, spam_class
+from nbspam.model.reasons import explain_message
 from nbspam.model.verdict import decide
 from nbspam.text.message import read
 

@@ -5,6 +5,7 @@ import warnings
 import pytest
 
 import nbspam
+from nbspam.api.inspecting import token_facts
 from nbspam.text.chinese import HAN_RUN, Segmenter, simplified
 from nbspam.text.message import Message, read
 from nbspam.text.tokens import FAMILIES, rich_tokens, textbook_tokens
@@ -62,7 +63,7 @@ def test_a_user_dictionary_cuts_as_in_jieba_and_stays_in_the_model(runs, table, 
     cut = model.segmenter.spaced(" ".join(runs)).split()
     assert cut == [word for run in runs for word in jieba.lcut(run, HMM=False)]
     assert {"代开发票", "点数优惠"} <= set(cut)
-    assert model.rows_of(["代开发票".encode()], 0) != [None]
+    assert token_facts(model, "代开发票").counts["spam"] > 0
 
 
 def test_words_are_case_folded_with_one_letter_words_and_no_punctuation():
@@ -89,12 +90,12 @@ def test_word_order_matters_to_the_default_method():
     one, other = (Message(body=text) for text in ("man bites dog", "dog bites man"))
     pair = FAMILIES.index("pair")
     assert sorted(words(one.body)) == sorted(words(other.body))
-    assert rich_tokens(one, Segmenter())[pair] != rich_tokens(other, Segmenter())[pair]
+    assert rich_tokens(one, Segmenter())[pair].keys() != rich_tokens(other, Segmenter())[pair].keys()
 
 
 def test_each_family_has_its_tokens():
     raw = b"Received: from mx.example; Mon\nX-Mailer: Bulk 2\nSubject: WIN\nContent-Type: text/plain\n\n$50 now"
-    tokens = dict(zip(FAMILIES, rich_tokens(read(raw), Segmenter()), strict=True))
+    tokens = dict(zip(FAMILIES, map(set, rich_tokens(read(raw), Segmenter())), strict=True))
     assert tokens["word"] == {b"win", b"50", b"now"}
     assert tokens["subject"] == {b"win"}
     assert tokens["pair"] == {b"win 50", b"50 now"}
@@ -104,7 +105,8 @@ def test_each_family_has_its_tokens():
     assert tokens["markup"] == {b"type:text/plain"}
     assert {b"x-mailer", b"x-mailer: bulk"} <= tokens["header"]
     assert tokens["route"] == {b"received", b"received: from", b"received: mx.example"}
-    assert tokens["length"] == [b"under 12"]
+    assert tokens["length"] == {b"under 12"}
+    assert tokens["order"] == {b"received x-mailer", b"x-mailer content-type"}
 
 
 def test_a_file_in_the_working_directory_does_not_change_the_folding(cli, sample_model, tmp_path):

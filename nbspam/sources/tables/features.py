@@ -46,7 +46,7 @@ class FeatureTable(NamedTuple):
     labels: list[str]
     sources: Sources
 
-    def take(self, rows: NDArray[np.intp]) -> "FeatureTable":
+    def take(self, rows: NDArray[np.integer]) -> "FeatureTable":
         labels = [self.labels[row] for row in rows.tolist()]
         return FeatureTable([column[rows] for column in self.columns], labels, self.sources[rows])
 

@@ -1,0 +1,146 @@
+"""Figures from scores and true labels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbspam.model import verdicts
+from nbspam.model.arrays import Flags, Floats, Ints, log_softmax
+
+CONFIDENCES = (0.5, 0.9, 0.99, 0.999)
+_BINS = 10
+_WORST_MISTAKES = 10
+
+
+class Outcome(NamedTuple):
+    """What a model said of some messages, and what they are."""
+
+    classes: list[str]
+    spam: int | None
+    scores: Floats  # (messages, classes)
+    labels: Ints  # (messages,)
+    sources: Sequence[str]
+
+    @property
+    def positive(self) -> int | None:
+        """The class that curves are drawn for: spam, or else the second of two."""
+        return 1 if self.spam is None and len(self.classes) == 2 else self.spam
+
+    def predicted(self) -> Ints:
+        return verdicts.winners(self.scores, self.spam)
+
+    def posteriors(self) -> Floats:
+        return np.exp(log_softmax(self.scores))
+
+    def log_odds(self, subject: int | Ints) -> Floats:
+        return verdicts.log_odds(self.scores, subject)
+
+    def reliability(self) -> tuple[Ints, Floats, Floats]:
+        """For ten equal bins: the messages, their mean probability, and how often they bore it out.
+
+        With two classes the probability is the positive class's, and with more it is the winner's.
+        """
+        subject = np.full(len(self.labels), self.positive) if len(self.classes) == 2 else self.predicted()
+        stated = self.posteriors()[np.arange(len(subject)), subject]
+        bins = np.minimum((stated * _BINS).astype(int), _BINS - 1)
+        sizes, said, true = (np.bincount(bins, values, _BINS) for values in (None, stated, self.labels == subject))
+        return sizes, said / np.maximum(sizes, 1), true / np.maximum(sizes, 1)
+
+
+class ClassFigures(NamedTuple):
+    messages: int
+    precision: float
+    recall: float
+    f1: float
+
+
+class Cutoff(NamedTuple):
+    """What --min-confidence would do."""
+
+    confidence: float
+    ham_lost: int
+    spam_missed: int
+    unsure: int
+
+
+class Mistake(NamedTuple):
+    source: str
+    label: str
+    predicted: str
+    probability: float
+
+
+class Figures(NamedTuple):
+    messages: int
+    errors: int
+    accuracy: float
+    auc: float | None
+    log_loss: float
+    calibration_error: float
+    ham_lost: int | None
+    spam_missed: int | None
+    classes: dict[str, ClassFigures]
+    confusion: dict[str, dict[str, int]]
+    """By true class, then by verdict."""
+    confidences: list[Cutoff]
+    mistakes: list[Mistake]
+
+
+def measure(outcome: Outcome) -> Figures:
+    classes, labels, predicted = outcome.classes, outcome.labels, outcome.predicted()
+    confusion = np.zeros((len(classes), len(classes)), int)
+    np.add.at(confusion, (labels, predicted), 1)
+    log_truth = log_softmax(outcome.scores)[np.arange(len(labels)), labels]
+    sizes, said, true = outcome.reliability()
+    positive = outcome.positive
+    plain = None if outcome.spam is None else _cutoff(outcome, 0)
+    return Figures(
+        messages=len(labels),
+        errors=int(np.count_nonzero(predicted != labels)),
+        accuracy=float(np.mean(predicted == labels)),
+        auc=None if positive is None else auc(outcome.log_odds(positive), labels == positive),
+        log_loss=float(-log_truth.mean()),
+        calibration_error=float(sizes @ np.abs(said - true) / len(labels)),
+        ham_lost=plain.ham_lost if plain else None,
+        spam_missed=plain.spam_missed if plain else None,
+        classes={name: _class_figures(confusion, index) for index, name in enumerate(classes)},
+        confusion={
+            name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, confusion.tolist(), strict=True)
+        },
+        confidences=[_cutoff(outcome, confidence) for confidence in CONFIDENCES] if plain else [],
+        mistakes=_worst_mistakes(outcome, log_truth),
+    )
+
+
+def auc(scores: Floats, is_positive: Flags) -> float | None:
+    """The chance that a positive outranks a negative, with ties as half."""
+    negatives, positives = np.sort(scores[~is_positive]), scores[is_positive]
+    if not len(negatives) or not len(positives):
+        return None
+    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
+    return float(beaten.mean() / 2 / len(negatives))
+
+
+def _class_figures(confusion: Ints, index: int) -> ClassFigures:
+    right, actual, called = int(confusion[index, index]), int(confusion[index].sum()), int(confusion[:, index].sum())
+    return ClassFigures(actual, right / max(called, 1), right / max(actual, 1), 2 * right / max(actual + called, 1))
+
+
+def _cutoff(outcome: Outcome, confidence: float) -> Cutoff:
+    is_sure = outcome.posteriors().max(axis=1) >= confidence
+    marked, is_spam = is_sure & (outcome.predicted() == outcome.spam), outcome.labels == outcome.spam
+    return Cutoff(
+        confidence, *(int(np.count_nonzero(mask)) for mask in (marked & ~is_spam, is_spam & ~marked, ~is_sure))
+    )
+
+
+def _worst_mistakes(outcome: Outcome, log_truth: Floats) -> list[Mistake]:
+    predicted, confidence = outcome.predicted(), outcome.posteriors().max(axis=1)
+    wrong = np.flatnonzero(predicted != outcome.labels)
+    return [
+        Mistake(
+            outcome.sources[n], outcome.classes[outcome.labels[n]], outcome.classes[predicted[n]], float(confidence[n])
+        )
+        for n in wrong[np.argsort(log_truth[wrong], kind="stable")[:_WORST_MISTAKES]].tolist()
+    ]

@@ -1,1 +1,0 @@
-"""Naive Bayes on rows of numbers and words, which have no tokens."""

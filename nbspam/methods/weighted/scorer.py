@@ -1,0 +1,110 @@
+"""From counts to a score under the default method: the whole message, its worst passage, and how familiar it is."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from operator import mul, sub
+from typing import TYPE_CHECKING
+
+from nbspam.methods.weighted import formulas
+from nbspam.methods.weighted.formulas import OUTSIDE_THE_BODY, PASSAGE_TOKENS, likelihood, on_grid, spam_lead
+from nbspam.model.counts import Counts
+from nbspam.model.keys import keys_of
+from nbspam.model.knowledge import Parameters
+from nbspam.model.score import Score, TokenWeights
+from nbspam.model.verdict import log_odds_of
+from nbspam.text.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD, Tokens
+
+if TYPE_CHECKING:
+    from nbspam.model.arrays import Ints
+    from nbspam.model.matrix import Matrix
+
+PASSAGE = "one passage reads as spam"
+UNFAMILIAR = "unlike any good mail that the model knows"
+
+# A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
+_PASSAGE_BAR = 3.5
+_LOG_ODDS_AT_BAR = 2.2
+_PASSAGE_SLOPE = 0.25
+# Unfamiliar mail is held to these log-odds, which are short of what any command files as spam.
+_UNFAMILIAR_LOG_ODDS = 1.5
+_UNFAMILIAR_POWER = 6
+
+
+class WeightedScorer:
+    def __init__(self, classes: list[str], spam: int | None, weights: list[int], parameters: Parameters) -> None:
+        self._spam = spam
+        self._class_weights = [max(float(weight), 1.0) for weight in weights]
+        self._smoothing = float(parameters.get("smoothing", 1))
+        self._scales = [float(parameters.get("scales", {}).get(name, 0)) for name in FAMILIES]
+        self._bias = [float(parameters.get("bias", {}).get(name, 0)) for name in classes]
+        # A model from format 1 has neither of these until it is trained again.
+        self._passage: list[float] = list(map(float, parameters.get("passage", [])))
+        self._familiar: list[float] = list(map(float, parameters.get("familiar", [])))
+        numbers = (*self._scales, *self._bias, *self._passage, *self._familiar, math.log(self._smoothing))
+        if not all(abs(number) < 1e9 for number in numbers) or len(self._familiar) not in (0, 2):
+            raise ValueError("the calibration is malformed")
+
+    def token_weights(self, matrix: "Matrix", counts: "Ints") -> TokenWeights:
+        import numpy as np
+
+        is_known = counts.any(axis=0)
+        likelihoods = likelihood(counts, np.array(self._class_weights)[:, None], self._smoothing)
+        return TokenWeights(on_grid(np.log(likelihoods)) * is_known, likelihoods * is_known)
+
+    def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]:
+        from nbspam.methods.weighted.measures import measure
+        from nbspam.model.arrays import has_count
+
+        is_known = has_count(counts)
+        known = matrix.where(is_known)
+        measures = measure(known, self.token_weights(known, counts.compress(is_known, axis=1)).weights, self._spam)
+        return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))
+
+    def score_without_numpy(self, tokens: Tokens, counts: Counts) -> Score:
+        keys = [list(keys_of(group, family)) for group, family in zip(tokens, GROUP_FAMILIES, strict=True)]
+        found = counts.of_few(list(chain.from_iterable(keys)))
+        # Most tokens are rare, and share their counts with many others.
+        weights_of = {by_class: self._weights(by_class) for by_class in set(found.values())}
+        groups = [[weights_of[found[key]] for key in group if key in found] for group in keys]
+        families, classes = groups[: len(FAMILIES)], range(len(self._bias))
+        sums = [[sum([weights[number] for weights in group]) for group in families] for number in classes]
+        word_likelihoods = [sum([on_grid(math.exp(weights[number])) for weights in groups[WORD]]) for number in classes]
+        passages = [
+            max(self._worst_passage(groups[family], length), self._worst_passage(further, length))
+            for family, further, length in zip(PASSAGE_FAMILIES, groups[len(FAMILIES) :], PASSAGE_TOKENS, strict=True)
+        ]
+        return self._score(list(map(len, families)), sums, passages, word_likelihoods, len(tokens[WORD]))
+
+    def _weights(self, counts: Sequence[int]) -> list[float]:
+        by_class = zip(counts, self._class_weights, strict=True)
+        return [on_grid(math.log(likelihood(count, weight, self._smoothing))) for count, weight in by_class]
+
+    def _worst_passage(self, weights: list[list[float]], length: int) -> float:
+        if self._spam is None:
+            return 0.0
+        running = [0.0, *accumulate([on_grid(spam_lead(by_class, self._spam)) for by_class in weights])]
+        worst: float = max(map(sub, running, [0.0] * length + running))
+        return worst / math.sqrt(length)
+
+    def _score(
+        self, known: list[int], sums: list[list[float]], passages: list[float], likelihoods: list[float], words: int
+    ) -> Score:
+        """The arguments are one message's `Measures`, and the number of its words."""
+        spam = self._spam
+        evidence, factors = formulas.factors(known, sums, spam)
+        score = Score([evidence * bias for bias in self._bias], list(map(mul, self._scales, factors)), sums)
+        if spam is None:
+            return score
+        if self._passage:
+            leads = [factors[family] * spam_lead([row[family] for row in sums], spam) for family in OUTSIDE_THE_BODY]
+            if (excess := sum(map(mul, self._passage, [*passages, *leads, evidence])) - _PASSAGE_BAR) > 0:
+                score.keep_within(PASSAGE, spam, low=_LOG_ODDS_AT_BAR + _PASSAGE_SLOPE * excess)
+        if self._familiar and (excess := log_odds_of(spam, score.totals) - _UNFAMILIAR_LOG_ODDS) > 0:
+            familiarity = max(
+                formulas.ham_likeness(likelihoods, known[WORD], spam, self._smoothing) / self._familiar[0],
+                formulas.coverage(known[WORD], words) / self._familiar[1],
+            )
+            if familiarity < 1:
+                score.keep_within(UNFAMILIAR, spam, high=_UNFAMILIAR_LOG_ODDS + excess * familiarity**_UNFAMILIAR_POWER)
+        return score

@@ -1,0 +1,154 @@
+"""A text model's knowledge to and from the values of a JSON file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nbspam.methods.layers import filled, vocabulary_of
+from nbspam.methods.ledger import Ledger, joined
+from nbspam.model import journal
+from nbspam.model.arrays import Ints, has_count
+from nbspam.model.column import Column
+from nbspam.model.journal import Correction
+from nbspam.model.key_index import unpack_keys
+from nbspam.model.keys import keys_of
+from nbspam.model.knowledge import Knowledge, Layer, Table
+from nbspam.model.vocabulary import Vocabulary, as_text
+from nbspam.store import npz
+from nbspam.text.message import Message
+from nbspam.text.tokens import parse_name
+
+_TABLES = {"pinned": "i", "contacts": "d", "junked": "d"}
+_TEXT_FIELDS = Message._fields[:5]
+
+
+def to_document(knowledge: Knowledge) -> dict[str, Any]:
+    header, trained, taught = npz.to_header(knowledge), knowledge.trained, knowledge.taught
+    tokens, taught_tokens = (_tokens(layer, header["classes"]) for layer in (trained, taught))
+    for name, added in taught_tokens.items():
+        tokens[name] = [a + b for a, b in zip(tokens[name], added, strict=True)] if name in tokens else added
+    return header | {
+        "user_dict": knowledge.user_dict.splitlines(),
+        "tokens": tokens,
+        "messages": _messages(trained),
+        "sample": _sample(trained),
+        "taught_tokens": taught_tokens,
+        "taught_messages": _messages(taught),
+        "corrections": list(map(_correction, journal.from_columns(knowledge.journal))),
+        **{
+            name: {f"{key:016x}": value for key, value in getattr(knowledge, name).as_dict().items()}
+            for name in _TABLES
+        },
+    }
+
+
+def from_document(document: Mapping[str, Any], name: str) -> Knowledge:
+    knowledge, classes = npz.from_header(document, name), document["classes"]
+    tokens = dict(document["tokens"])
+    for token, added in document["taught_tokens"].items():
+        tokens[token] = [a - b for a, b in zip(tokens[token], added, strict=True)]
+    trained = with_rows(knowledge.trained, classes, tokens, document["messages"], np.uint32)
+    tables: dict[str, Any] = {
+        name: Table.of({int(key, 16): value for key, value in document[name].items()}, typecode)
+        for name, typecode in _TABLES.items()
+    }
+    return knowledge._replace(
+        trained=trained._replace(sample=_sample_columns(document["sample"])),
+        taught=with_rows(knowledge.taught, classes, document["taught_tokens"], document["taught_messages"], np.int32),
+        journal=journal.to_columns(list(map(read_correction, document["corrections"]))),
+        user_dict="\n".join(document["user_dict"]),
+        **tables,
+    )
+
+
+def with_rows(
+    layer: Layer, classes: list[str], tokens: Mapping[str, list[int]], messages: list[dict[str, Any]], kind: type
+) -> Layer:
+    """The layer with these tokens, whose counts are by `classes`, and with this ledger."""
+    if not layer.classes:
+        return layer
+    parsed = [(family, token.encode()) for family, token in map(parse_name, tokens)]
+    keys = np.array([next(keys_of([token], family)) for family, token in parsed], np.uint64)
+    families = np.array([family for family, _ in parsed], np.uint8)
+    counts: Ints = np.array(list(tokens.values()), kind).reshape(len(keys), len(classes))
+    counts = counts[:, list(map(classes.index, layer.classes))].T
+    order = keys.argsort()
+    order = order[has_count(counts)[order]]
+    vocabulary = Vocabulary(keys, families, as_text([token for _, token in parsed])).take(order)
+    return filled(layer, vocabulary, counts[:, order], _ledger(messages, layer.classes))
+
+
+def read_correction(row: Mapping[str, Any]) -> Correction:
+    facts = {name: row[name] for name in ("kind", "sender", "subject", "is_forged") if name in row}
+    correction = Correction(int(row["digest"], 16), row["class"], float(row["time"]), **facts)
+    if "message" in row:
+        return correction._replace(packed=journal.pack(Message(*(row["message"][name] for name in _TEXT_FIELDS))))
+    if "mail" in row:
+        return correction._replace(packed=journal.pack(row["mail"].encode(row["mail_encoding"])))
+    return correction._replace(packed=journal.pack(row["text"])) if row["class"] else correction
+
+
+def _correction(correction: Correction) -> dict[str, Any]:
+    row: dict[str, Any] = {"digest": f"{correction.digest:016x}", "class": correction.label}
+    row |= {name: getattr(correction, name) for name in ("time", "kind", "sender", "subject", "is_forged")}
+    if not correction.packed:
+        return row
+    content = correction.content()
+    if isinstance(content, Message):
+        return row | {"message": {name: getattr(content, name) for name in _TEXT_FIELDS}}
+    if isinstance(content, str):
+        return row | {"text": content}
+    # Latin-1 carries any bytes through JSON unchanged.
+    encoding = "utf-8" if content.decode(errors="ignore").encode() == content else "latin-1"
+    return row | {"mail": content.decode(encoding), "mail_encoding": encoding}
+
+
+def _tokens(layer: Layer, classes: list[str]) -> dict[str, list[int]]:
+    counts = np.zeros((len(classes), len(layer.keys)), np.int64)
+    counts[list(map(classes.index, layer.classes))] = layer.counts.array()
+    return dict(zip(vocabulary_of(layer).names(), counts.T.tolist(), strict=True))
+
+
+def _messages(layer: Layer) -> list[dict[str, Any]]:
+    rows = zip(*(column.tolist() for column in Ledger.of(layer, layer.classes)), strict=True)
+    return [
+        {"digest": f"{digest:016x}", "class": layer.classes[label], "copies": copies, "weight": weight}
+        | ({"scores": scores, "evidence": evidence, "traits": traits} if scores else {})
+        for digest, label, copies, weight, scores, evidence, traits in rows
+    ]
+
+
+def _ledger(rows: list[dict[str, Any]], classes: list[str]) -> Ledger:
+    families, traits = (len(rows[0].get(name, [])) if rows else 0 for name in ("scores", "traits"))
+    ledger = Ledger(
+        np.array([int(row["digest"], 16) for row in rows], np.uint64),
+        np.array([classes.index(row["class"]) for row in rows], np.int64),
+        np.array([row["copies"] for row in rows], np.int64),
+        np.array([row["weight"] for row in rows], np.int64),
+        np.array([row.get("scores", []) for row in rows], np.float32).reshape(len(rows), families, len(classes)),
+        np.array([row.get("evidence", 0) for row in rows], np.float32),
+        np.array([row.get("traits", []) for row in rows], np.float32).reshape(len(rows), traits),
+    )
+    return joined([ledger], len(classes))
+
+
+def _sample(layer: Layer) -> list[dict[str, Any]]:
+    if not layer.sample:
+        return []
+    digests, keys, sizes = (layer.sample[name].array() for name in ("digests", "keys", "sizes"))
+    by_message = np.split(keys.astype(">u8"), sizes.sum(axis=1).cumsum())
+    return [
+        {"digest": f"{digest:016x}", "sizes": groups, "keys": message.tobytes().hex()}
+        for digest, groups, message in zip(digests.tolist(), sizes.tolist(), by_message, strict=False)
+    ]
+
+
+def _sample_columns(rows: list[dict[str, Any]]) -> dict[str, Column]:
+    if not rows:
+        return {}
+    return {
+        "digests": Column.listing("Q", (int(row["digest"], 16) for row in rows)),
+        "keys": Column.of(unpack_keys([bytes.fromhex(row["keys"]) for row in rows])),
+        "sizes": Column.of(np.array([row["sizes"] for row in rows], np.int32)),
+    }

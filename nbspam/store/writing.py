@@ -1,0 +1,65 @@
+"""Write a model file, and keep a backup of the one that it replaces."""
+
+import os
+from typing import BinaryIO
+
+from nbspam.errors import ModelError, NewerModelError, UsageError, WriteError
+from nbspam.model.knowledge import Knowledge
+from nbspam.sources.item import cannot_read
+from nbspam.store import npz
+from nbspam.store.archive import write_archive
+from nbspam.store.reading import Stored, is_model, is_vacant, read
+from nbspam.store.replace import back_up, backup_path
+
+
+def check_name(path: str) -> None:
+    if not path.lower().endswith((".npz", ".json")):
+        raise UsageError(f"a model's name must end in .npz or .json, and {path} does not.")
+
+
+def is_json(path: str) -> bool:
+    return path.lower().endswith(".json")
+
+
+def write(draft: BinaryIO, stored: Stored, path: str) -> None:
+    """In the format that the suffix of `path` names."""
+    if isinstance(stored, Knowledge) and not is_json(path):
+        write_archive(draft, *npz.to_members(stored))
+        return
+    from nbspam.store import document, gaussian
+    from nbspam.store.jsonfile import write_document
+
+    if isinstance(stored, Knowledge):
+        write_document(draft, document.to_document(stored))
+    elif is_json(path):
+        write_document(draft, gaussian.to_header(stored) | {"rows": [f"{row:016x}" for row in stored.rows.tolist()]})
+    else:
+        write_archive(draft, gaussian.to_header(stored), {"rows": stored.rows})
+
+
+def write_with_backup(draft: BinaryIO, stored: Stored, path: str) -> None:
+    write(draft, stored, path)
+    draft.flush()
+    # A damaged model must not take the place of a backup that may be the only way back.
+    if holds_model(path) and not (holds_model(backup_path(path)) and _is_damaged(path)):
+        back_up(path)
+
+
+def holds_model(path: str) -> bool:
+    """Whether a model is there to be replaced. Anything else with content is refused."""
+    try:
+        if is_vacant(path):
+            return False
+        if os.path.isfile(path) and is_model(path):
+            return True
+    except OSError as error:
+        raise cannot_read(path, error) from error
+    raise WriteError(f"{path} is not an nbspam model, so it is not replaced. Choose another name, or remove it.")
+
+
+def _is_damaged(path: str) -> bool:
+    try:
+        read(path, check_all=True)
+    except ModelError as error:
+        return not isinstance(error, NewerModelError)
+    return False

@@ -1,1 +1,0 @@
-"""Labelled messages → counts → weights, in numpy."""
