@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import webencodings
 
-_UTF8, _WESTERN, _CHINESE = "utf-8-sig", "cp1252", ("gb18030", "big5hkscs")
+_UTF8, _WESTERN, _CHINESE = "utf-8", "cp1252", ("gb18030", "big5hkscs")
 # The commonest comes first. More candidates would only make the guess at a short text worse.
 _EIGHT_BIT = [*_CHINESE, _WESTERN]
 _WIDE_OR_SHIFTED = ["utf_16_le", "utf_16_be", "iso2022_jp", *_EIGHT_BIT]
@@ -35,13 +35,17 @@ def detect(data: bytes) -> str:
 
 
 def decode_and_detect(data: bytes, label: str = "") -> tuple[str, str]:
-    named, sample = _codec(label), _sample(data)
-    codec = named if named and not _is_utf8(sample, named) else _UTF8
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         codec = "utf-32" if data.startswith(b"\xff\xfe\0\0") else "utf-16"
-    elif codec in _FAULTS and not _fits(sample, codec):
+        return data.decode(codec, "replace"), codec
+    named, sample = _codec(label), _sample(data)
+    codec = named if named and not _is_utf8(sample, named) else _UTF8
+    text = sample.decode(codec, "replace")
+    if codec in _FAULTS and (_is_wide_or_shifted(sample) or not _is_sound(text, _FAULTS[codec])):
         codec = _guess(sample) or named or _CHINESE[0]
-    return data.decode(codec, "replace"), codec
+    elif sample is data:
+        return text.removeprefix("\ufeff"), codec
+    return data.decode(codec, "replace").removeprefix("\ufeff"), codec
 
 
 @lru_cache
@@ -69,30 +73,32 @@ def _is_mail_charset(name: str) -> bool:
 
 def _sample(data: bytes) -> bytes:
     """Whole lines from around the first byte past ASCII, since the bytes before it fit any label."""
-    if len(data) <= _SAMPLE_BYTES or b"\0" in data[:_SAMPLE_BYTES] or data.isascii():
+    if len(data) <= _SAMPLE_BYTES:
+        return data
+    if data.isascii() or _is_wide_or_shifted(data[:_SAMPLE_BYTES]):
         return data[:_SAMPLE_BYTES]
-    start = len(data) - len(data.lstrip(bytes(range(128))))
+    start = re.search(rb"[\x80-\xff]", data).start()  # type: ignore[union-attr]
     sample = data[start : start + _SAMPLE_BYTES]
     return sample.rpartition(b"\n")[0] or sample
 
 
 def _is_utf8(sample: bytes, named: str) -> bool:
     """Other charsets hardly ever pass for UTF-8, but for a few Chinese characters: in GBK, 谢谢 would read as лл."""
-    text = sample.decode(errors="replace").removesuffix("\ufffd")
-    return "\ufffd" not in text and not text.isascii() and (named not in _CHINESE or max(text) > "\u07ff")
+    try:
+        return not sample.isascii() and max(sample.decode()) > ("\u07ff" if named in _CHINESE else "")
+    except UnicodeDecodeError as error:
+        # The sample may end in the middle of a character.
+        return error.reason == "unexpected end of data" and _is_utf8(sample[: error.start], named)
 
 
-def _fits(sample: bytes, codec: str) -> bool:
-    """Whether the text is sound, but for a few broken characters."""
-    if _is_wide_or_shifted(sample):
-        return False
-    text = sample.decode(codec, "replace")
-    faults = 0 if text.isascii() else len(re.findall(_FAULTS[codec], text))
+def _is_sound(text: str, fault: str) -> bool:
+    """A few broken characters do not make a label wrong."""
+    faults = 0 if text.isascii() else len(re.findall(fault, text))
     return not faults or faults * _CHARACTERS_PER_FAULT <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 def _is_wide_or_shifted(sample: bytes) -> bool:
-    return b"\0" in sample or b"\x1b$" in sample
+    return b"\0" in sample or (b"\x1b" in sample and b"\x1b$" in sample)
 
 
 def _guess(sample: bytes) -> str | None:

@@ -17,7 +17,8 @@ TEXT_CHARACTERS = 100_000
 # Past one of these the rest of a page is doubtful.
 HTML_TAGS = 250_000
 STYLE_CHARACTERS = 2**20
-STYLE_CHECKS = 500_000
+STYLE_STEPS = 100_000
+"""The selectors of a page, and the times that one is tried on an element, together."""
 
 # For each process of the server.
 REQUEST_SECONDS = 30

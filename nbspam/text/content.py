@@ -117,12 +117,16 @@ class Content:
         text = self._decode(data, part.parameters.get("charset", ""))
         texts.append(_unflowed(text) if part.parameters.get("delsp", "").lower() == "yes" else text)
         if texts is self.shown:
-            for link in links.in_text(texts[-1][: limits.TEXT_CHARACTERS]):
-                self.link_hosts.append(links.host(link))
-                # A target that is not escaped is among the words already.
-                if "%" in link or "-3A__" in link:
-                    self.markup.update("link:" + host for host in links.wrapped_hosts(link))
-        self._pieces(part, [formats.untyped_file(name, content) for name, content in files], texts)
+            self._note_links(links.in_text(texts[-1][: limits.TEXT_CHARACTERS]))
+        if files:
+            self._pieces(part, [formats.untyped_file(name, content) for name, content in files], texts)
+
+    def _note_links(self, written: list[str]) -> None:
+        self.link_hosts += links.hosts(written)
+        for link in written:
+            # A target that is not escaped is among the words already.
+            if "%" in link or "-3A__" in link:
+                self.markup.update("link:" + host for host in links.wrapped_hosts(link))
 
     def _html(self, part: Part, texts: list[str]) -> None:
         from nbspam.text.html import read_html
@@ -130,9 +134,8 @@ class Content:
         data, label = self._data(part), part.parameters.get("charset", "")
         if not label and (meta := re.search(_META_CHARSET, data[:2_000])):
             label = meta[1].decode()
-        html = self._decode(data, label)
-        page = read_html(html, self._tags_left)
-        self._tags_left -= html.count("<")
+        page = read_html(self._decode(data, label), self._tags_left)
+        self._tags_left -= page.tag_count
         hidden = page.doubtful_pieces()
         texts.append("".join(page.shown))
         self.doubtful += hidden
@@ -142,9 +145,9 @@ class Content:
             return
         self.alt += page.alt
         self.attributes |= page.attributes
-        self.link_hosts += filter(None, map(links.host, page.anchors))
+        self.link_hosts += links.hosts(page.anchors)
         self.images += page.images
-        self.hidden_characters += sum(len(word) for piece in hidden for word in piece[: limits.TEXT_CHARACTERS].split())
+        self.hidden_characters += len("".join("".join(hidden)[: limits.TEXT_CHARACTERS].split()))
 
     def _data(self, part: Part, most: int | None = None) -> bytes:
         """As much of a part's body as the limits leave room for, with its transfer encoding undone."""

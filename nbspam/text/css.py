@@ -15,6 +15,7 @@ Style = dict[str, Any]
 """Values by property, as `properties.meaning` gives them."""
 
 _NOT_SYNTAX = r"""(?s)/\*.*?(?:\*/|\Z)|<!--|-->|url\([^)]*+\)?|"[^"\n]*+"?|'[^'\n]*+'?|\\(?:[0-9a-f]{1,6}\s?|.)"""
+_MAY_HIDE_SYNTAX = re.compile(r"""[/<>("'\\]""")
 _CACHED_CHARACTERS = 1_000
 _NAME = r"[.#\[]?[\w-]++"
 _SIMPLE_SELECTOR = r"(?:[.#]?[\w-]++\s++)?(?:\*|[\w-]*+(?:[.#][\w-]++)*)"
@@ -54,7 +55,8 @@ def _cached_declarations(style: str) -> Declarations:
 
 def _plain(css: str) -> str:
     """In lower case, and with no comments, escapes or strings, so that each ";" and brace is syntax."""
-    return re.sub(_NOT_SYNTAX, _plain_token, css.lower())
+    css = css.lower()
+    return re.sub(_NOT_SYNTAX, _plain_token, css) if _MAY_HIDE_SYNTAX.search(css) else css
 
 
 def _plain_token(token: re.Match[str]) -> str:
@@ -77,11 +79,11 @@ class StyleSheet:
         self.context_names: set[str] = set()
         self.size = 0
         """The number of rules."""
-        self._characters_left, self._checks_left = limits.STYLE_CHARACTERS, limits.STYLE_CHECKS
+        self._characters_left, self._steps_left = limits.STYLE_CHARACTERS, limits.STYLE_STEPS
 
     @property
     def is_past_limit(self) -> bool:
-        return self._characters_left < 0 or self._checks_left < 0
+        return self._characters_left < 0 or self._steps_left < 0
 
     def add(self, css: str, media: str) -> None:
         self._characters_left -= len(css)
@@ -94,6 +96,9 @@ class StyleSheet:
             if any(found) and condition.split() != ["@media", "print"]:
                 always = condition.split()[1:] in ([], ["all"], ["screen"])
                 for selector in re.sub(r"\([^()]*+\)", "", selectors).split(","):
+                    self._steps_left -= 1
+                    if self.is_past_limit:
+                        return
                     self._add_rule(selector.strip(), found, always and "(" not in selectors)
 
     def _add_rule(self, selector: str, found: Declarations, always: bool) -> None:
@@ -111,15 +116,17 @@ class StyleSheet:
     def matching(self, names: set[str], context: frozenset[str]) -> list[Rule]:
         """The rules that may apply to an element, the weakest first."""
         candidates = [rule for name in ("*", *names) for rule in self.rules.get(name, ())]
-        self._checks_left -= len(context) + sum(1 + len(rule.context) for rule in candidates)
+        self._steps_left -= len(context) + sum(1 + len(rule.context) for rule in candidates)
         return sorted(rule for rule in candidates if rule.names <= names and rule.context <= context)
 
 
 def cascade(layers: list[Declarations]) -> Style:
-    style: Style = {}
-    for layer in (*(layer.normal for layer in layers), *(layer.important for layer in layers)):
-        style |= layer
-    return style
+    normal: Style = {}
+    important: Style = {}
+    for layer in layers:
+        normal |= layer.normal
+        important |= layer.important
+    return normal | important
 
 
 def _blocks(css: str, media: str) -> Iterator[tuple[str, str, str]]:

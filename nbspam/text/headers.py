@@ -6,6 +6,9 @@ takes to read, and needs seconds for some hostile headers.
 
 import binascii
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,9 +19,9 @@ Fields = list[tuple[str, str]]
 """(lower-case name, value) pairs. Values are undecoded: each character stands for one byte."""
 
 # No group is repeated possessively: Python before 3.11.5 matches that wrongly.
-_FIELD = r"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*)"
-_FIELDS = re.compile("^" + _FIELD, re.MULTILINE)
-_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*\n?)*")
+_FIELDS = re.compile(r"\n([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*)")
+_FIELD_START = re.compile(rb"[!-9;-~]++[ \t]*+:")
+_LAST_LINE_END = re.compile(rb"\n(?![ \t]|%b)" % _FIELD_START.pattern)
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
 _BROKEN_HEADER_BYTES = 8_000
 _ONLY_IN_MAIL = {"subject", "received", "return-path", "message-id", "mime-version", "content-type"}
@@ -46,7 +49,9 @@ class Span(NamedTuple):
 def split(entity: Span, room: int = limits.HEADER_BYTES, is_outermost: bool = False) -> tuple[Fields, Span]:
     """The fields at the start of a message or part, which may take up to `room` bytes, and its body."""
     data, start, end = entity
-    at = _BLOCK.match(data, start, min(end, start + room + limits.FIELD_BYTES)).end()  # type: ignore[union-attr]
+    at = start
+    if _FIELD_START.match(data, start, stop := min(end, start + room + limits.FIELD_BYTES)):
+        at = found.end() if (found := _LAST_LINE_END.search(data, start, stop)) else stop
     fields = _fields(data[start:at])
     # A long text may start with "Note: …" and never end its line. That is no header, however large.
     if at - start > room and (not is_outermost or len(fields) > 1 or look_like_mail(fields)):
@@ -62,7 +67,10 @@ def split(entity: Span, room: int = limits.HEADER_BYTES, is_outermost: bool = Fa
 
 
 def _fields(block: bytes) -> Fields:
-    return [(name.lower(), value[: limits.FIELD_BYTES]) for name, value in _FIELDS.findall(block.decode("latin-1"))]
+    fields = [(name.lower(), value) for name, value in _FIELDS.findall("\n" + block.decode("latin-1"))]
+    return (
+        fields if len(block) <= limits.FIELD_BYTES else [(name, value[: limits.FIELD_BYTES]) for name, value in fields]
+    )
 
 
 def look_like_mail(fields: Fields) -> bool:
@@ -74,13 +82,16 @@ def decode(value: str, charset: str = "") -> str:
     """A value as text. `charset` is the best guess for raw 8-bit bytes in it."""
     if "=?" not in value:
         return value if value.isascii() and "\x1b" not in value else charsets.decode(value.encode("latin-1"), charset)
+    words = encoded_words(value, charset)
+    if len(words) == 1:
+        return charsets.decode(words[0][1], words[0][0])
     # Neighbours with one label are decoded together, since a character may be split between them.
-    runs = groupby(encoded_words(value, charset), key=lambda word: word[0])
+    runs = groupby(words, key=lambda word: word[0])
     return "".join(charsets.decode(b"".join(data for _, data in run), label) for label, run in runs)
 
 
 def encoded_words(value: str, charset: str) -> list[tuple[str, bytes]]:
-    plain, *rest = re.split(_ENCODED_WORD, value)
+    plain, *rest = re.split(_ENCODED_WORD, value.strip(" \t\r\n"))
     words = [(charset, plain.encode("latin-1"))]
     for label, encoding, text, plain in zip(rest[::4], rest[1::4], rest[2::4], rest[3::4], strict=True):
         data = text.encode("latin-1")
@@ -94,14 +105,20 @@ _NOT_BASE64 = bytes(set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghij
 
 def from_base64(data: bytes) -> bytes:
     """Decode as mail readers do: past stray characters, missing padding and padding in the middle."""
+    with suppress(binascii.Error):
+        return binascii.a2b_base64(data, strict_mode=True)
     blocks = data.translate(None, _NOT_BASE64).split(b"=", limits.TEXT_CHARACTERS)[: limits.TEXT_CHARACTERS]
     return b"".join(binascii.a2b_base64(block[: len(block) - (len(block) % 4 == 1)] + b"==") for block in blocks)
 
 
-def parameters(value: str) -> dict[str, str]:
+def parameters(value: str) -> Mapping[str, str]:
     """The parameters of a Content-Type or Content-Disposition, each ready for `decode`."""
-    if "=" not in value:
-        return {}
+    return _parameters(value) if "=" in value else {}
+
+
+# Most mail has one of a few Content-Types, and each is asked for twice.
+@lru_cache(maxsize=256)
+def _parameters(value: str) -> Mapping[str, str]:
     plain: dict[str, str] = {}
     sections: dict[str, list[tuple[int, str, str]]] = {}
     for name, number, escaped, quoted, bare in re.findall(_PARAMETER, value.replace("\r", "").replace("\n", "")):

@@ -24,7 +24,6 @@ _LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "a
 _FRAMES = frozenset({"iframe", "noembed", "noframes"})
 _STAND_IN_CHARACTERS = 200
 _NOTED = frozenset({*_LINKS, *_FRAMES, "script", "style", "body"})
-_STYLING = frozenset({*STYLING_ATTRIBUTES, "popover"})
 # An image has room for only so much text.
 _LONGEST_ALT = 500
 _PIECE_CHARACTERS = 8_192
@@ -57,11 +56,12 @@ class Page:
         self.alt: list[str] = []
         self.anchors: list[str] = []
         self.attributes: set[str] = set()
-        self.images = 0
+        self.images = self.tag_count = 0
         self.late_styles: list[tuple[str, str]] = []
         """The text and media of each <style> that came after the body had begun."""
         self.open = [_Element(Look(), self.shown, _NO_NAMES, _NO_NAMES)]
         self._sheet, self._sheet_is_whole = sheet, sheet_is_whole
+        self._elements: dict[tuple[Look, frozenset[str], frozenset[str]], _Element] = {}
         self._in_body = False
         self._media = ""
         self._shown_count = self._stand_in_characters = 0
@@ -71,14 +71,14 @@ class Page:
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         element = parent = self.open[-1]
-        if tag in STYLED_TAGS or self._sheet.rules or (attributes and not _STYLING.isdisjoint(attributes)):
+        if tag in STYLED_TAGS or self._sheet.rules or (attributes and not STYLING_ATTRIBUTES.isdisjoint(attributes)):
             key = (
-                (tag, self._sibling, *attributes, *map(attributes.get, STYLING_ATTRIBUTES))
-                if attributes
-                else (tag, self._sibling)
+                tag,
+                self._sibling,
+                *[pair if pair[0] in STYLING_ATTRIBUTES else pair[0] for pair in attributes.items()],
             )
             element = parent.children.get(key) or parent.children.setdefault(key, self._child(parent, tag, attributes))
-            self._sibling = _NO_NAMES
+        self._sibling = _NO_NAMES
         if tag in _NOTED:
             element = self._note(tag, attributes, element)
         text = element.text
@@ -116,7 +116,7 @@ class Page:
 
     def markup(self) -> set[str]:
         """The tags, and the hosts of the links, that are not doubted."""
-        hosts = {host for link in self._links for host in (links.host(link), *links.wrapped_hosts(link)) if host}
+        hosts = links.hosts(self._links) + [host for link in self._links for host in links.wrapped_hosts(link)]
         return {f"<{tag}>" for tag in self._tags} | {"link:" + host for host in hosts}
 
     def doubtful_pieces(self) -> list[str]:
@@ -144,9 +144,10 @@ class Page:
             as_sibling = frozenset(sheet.context_names.intersection(["+" + name for name in names]))
         else:
             look = look_of(tag, attributes, parent.look, [])
-        if (look, context, as_sibling) == (parent.look, parent.context, parent.names_as_sibling):
-            return parent
-        return _Element(look, self.shown if look.is_seen else self.doubtful, context, as_sibling)
+        key = look, context, as_sibling
+        if key not in self._elements:
+            self._elements[key] = _Element(look, self.shown if look.is_seen else self.doubtful, context, as_sibling)
+        return self._elements[key]
 
     def _note(self, tag: str, attributes: Mapping[str, str], element: _Element) -> _Element:
         if tag in _LINKS:
@@ -189,6 +190,8 @@ class Page:
             self.late_styles.append((css, self._media))
         else:
             self._sheet.add(css, self._media)
+            # What was worked out without these rules no longer holds.
+            self._elements.clear()
             for element in self.open:
                 element.children.clear()
 
@@ -219,10 +222,10 @@ def read_html(html: str, most_tags: int) -> Page:
 def _parse(html: str, most_tags: int, page: Page) -> Page:
     parser = None
     for piece in _pieces(html):
-        if most_tags <= 0:
+        if page.tag_count >= most_tags:
             page.doubtful.append(re.sub("<[^<>]*+>", " ", piece))
             continue
-        most_tags -= piece.count("<")
+        page.tag_count += piece.count("<")
         parser = parser or etree.HTMLParser(target=page, encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
         piece = re.sub(_SELF_CLOSED, r"\1>", piece) if "/>" in piece else piece
         parser.feed(piece.replace("\0", "").encode(errors="ignore"))

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import islice, repeat
 
 from nbspam.text import headers
 from nbspam.text.headers import Fields
@@ -19,7 +20,7 @@ _FLAGS = {"status", "x-status", "x-keywords", "x-label", "x-account-key", "x-off
 _DATES = ("date", "time", "expires", "x-from_", "x-from-line")
 _ONE_OFF = ("-id", "-signature", "references", "in-reply-to", "thread-index", "-token", "-hash", "-md5")
 _DATE = r"(?:\b[a-z]{3},? +)?(?:\d\d?[ -][a-z]{3}[ -]\d{2,4} +|[a-z]{3} +\d\d? +|\d{4}-\d\d-\d\d[t ])\d\d?:\d\d.*"
-_TIME_OF_DAY = r":(?<=\d:)\d\d\b"
+_TIME_OF_DAY = re.compile(r":(?<=\d:)\d\d\b")
 _MOST_FIELDS = 200
 
 _IGNORED, _PRESENCE, _ROUTE, _MEDIA_TYPE, _WORDS = range(5)
@@ -38,23 +39,26 @@ def _treatment(name: str) -> int:
 
 def learned_fields(fields: Fields, charset: str) -> str:
     """One "name: value" line in lower case for each field that is learned."""
-    lines = []
-    for name, value in fields:
-        treatment = _treatment(name)
-        if treatment == _IGNORED:
-            continue
-        if treatment == _PRESENCE:
-            value = ""
-        elif treatment == _ROUTE:
-            value = value.rpartition(";")[0] or value
-        elif treatment == _MEDIA_TYPE:
-            value = value.partition(";")[0] + " " + headers.parameters(value).get("charset", "")
-        line = " ".join([name + ":", *value.split()]) if value.isascii() else ""
-        # Nearly every line is plain ASCII, and is done by now.
-        if not line or "=?" in line or not line.isprintable():
-            line = normalize(f"{name}: {headers.decode(value, charset)}")
-        lines.append(line)
-        if len(lines) == _MOST_FIELDS:
-            break
-    text = "\n".join(lines).lower()
-    return re.sub(_DATE, "", text) if re.search(_TIME_OF_DAY, text) else text
+    lines = filter(None, map(_line, fields, repeat(charset)))
+    return "\n".join(islice(lines, _MOST_FIELDS))
+
+
+# Most fields are the same from one mail of a list or a sender to the next.
+@lru_cache(maxsize=2_048)
+def _line(field: tuple[str, str], charset: str) -> str:
+    name, value = field
+    treatment = _treatment(name)
+    if treatment == _IGNORED:
+        return ""
+    if treatment == _PRESENCE:
+        return name + ":"
+    if treatment == _ROUTE:
+        value = value.rpartition(";")[0] or value
+    elif treatment == _MEDIA_TYPE:
+        value = value.partition(";")[0] + " " + headers.parameters(value).get("charset", "")
+    line = " ".join([name + ":", *value.split()])
+    # Nearly every line is plain ASCII, and is done by now.
+    if not value.isascii() or "=?" in line or not line.isprintable():
+        line = normalize(f"{name}: {headers.decode(value, charset)}")
+    line = line.lower()
+    return re.sub(_DATE, "", line) if _TIME_OF_DAY.search(line) else line

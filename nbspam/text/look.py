@@ -17,7 +17,9 @@ _TAGS_WITH_BACKGROUND = frozenset({"body", "marquee", "table", "tbody", "td", "t
 
 # With none of these, and no rule of a style sheet, an element looks as its parent does.
 STYLED_TAGS = _UNSHOWN_TAGS | _SMALLER_TAGS | {"a", "body"}
-STYLING_ATTRIBUTES = ("style", "class", "id", "color", "size", "bgcolor", "background", "text", "link", "hidden")
+STYLING_ATTRIBUTES = frozenset(
+    {"style", "class", "id", "color", "size", "bgcolor", "background", "text", "link", "hidden", "popover"}
+)
 
 _SMALLEST_FONT_PIXELS = 5
 # A box that cuts off its overflow may hold far more than shows, if it is lower or narrower than this.
@@ -85,8 +87,7 @@ def _look_in_html(tag: str, attributes: Mapping[str, str], parent: Look) -> Look
 
 
 def _styled(look: Look, parent: Look, layers: list[Declarations]) -> Look:
-    style = css.cascade(layers)
-    if not style:
+    if not layers or not (style := css.cascade(layers)):
         return look
     if _is_out_of_sight(style):
         return REMOVED
@@ -105,7 +106,7 @@ def _styled(look: Look, parent: Look, layers: list[Declarations]) -> Look:
 
 
 def _is_out_of_sight(style: Style) -> bool:
-    if UNKNOWN in style or any(style[name] for name in HIDING.keys() & style):
+    if UNKNOWN in style or any(map(style.get, HIDING.keys() & style.keys())):
         return True
     if style.get("position") and any(map(style.get, (*OFFSETS, "clip", "z-index"))):
         return True

@@ -1,11 +1,14 @@
 """The tags that other filters put in a subject. Learned, they would stand in for the mail itself."""
 
 import re
+from functools import cache
 
 from nbspam.text import headers
 
 # Every tag has one of these, so most subjects need no pattern compiled.
-_HINTS = ("spam", "junk", "bulk", "phish", "susp", "massmail", "垃圾", "广告", "廣告", "可疑", "钓鱼", "釣魚")
+_HINTS = "spam|junk|bulk|phish|susp|massmail|垃圾|广告|廣告|可疑|钓鱼|釣魚"
+_HINT = re.compile(_HINTS)
+_CODECS = ("utf-8", "gb18030", "big5")
 
 _HEDGE = (
     r"(?:(?:possibl[ey]|probabl[ey]|potential(?:ly)?|likely|suspect(?:ed)?|suspicious|may ?be|marked as|detected"
@@ -32,8 +35,7 @@ _TRAILING = rf"(?i)(?=[\[{{【*]){_FENCED}$"
 
 def without_tags(subject: str) -> str:
     """A normalised subject as it was before any filter tagged it."""
-    lowered = subject.lower()
-    if not any(map(lowered.__contains__, _HINTS)):
+    if not _HINT.search(subject.lower()):
         return subject
     rest = re.sub(_LEADING, r"\1", subject)
     return (re.sub(_TRAILING, "", rest) if rest.endswith(("]", "}", "】", "*")) else rest).strip(" ")
@@ -46,11 +48,17 @@ def raw_subject_without_tags(value: str) -> str:
     """
     if "=?" in value:
         value = b"".join(data for _, data in headers.encoded_words(value, "")).decode("latin-1")
-    if value.isascii():
-        return without_tags(" ".join(value.split()))
     data = b" ".join(value.encode("latin-1").split())
-    for codec in ("utf-8", "gb18030", "big5"):
+    if data.isascii():
+        return without_tags(data.decode())
+    for codec in _CODECS if _raw_hint().search(data.lower()) else ():
         text = data.decode(codec, "surrogateescape")
         if (bare := without_tags(text)) != text:
             return bare.encode(codec, "surrogateescape").decode("latin-1")
     return value
+
+
+@cache
+def _raw_hint() -> re.Pattern[bytes]:
+    hints = {hint.encode(codec, "replace").lower() for hint in _HINTS.split("|") for codec in _CODECS}
+    return re.compile(b"|".join(map(re.escape, hints)))

@@ -2,7 +2,7 @@
 
 import binascii
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Part(NamedTuple):
     body: Span
     path: tuple[int, ...] = ()
     """Its position within each part that encloses it."""
-    parameters: dict[str, str] = {}  # noqa: RUF012
+    parameters: Mapping[str, str] = {}
     field: dict[str, str] = {}  # noqa: RUF012
     """The first value of each header field."""
     file_name: str = ""

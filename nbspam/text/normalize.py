@@ -10,6 +10,11 @@ _INVISIBLE = (
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb"
     "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
 )
+_ASCII = bytes(range(128))
+_ASCII_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
+_ASCII_CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1C), 0x7F])
+# Written with two plain spaces first, the pattern is searched for as a string.
+_SPACES = re.compile(b"   *")
 # NFKC takes quadratic time on a long run of combining marks.
 _NFKC_PIECE = 1_000
 _BLOCK = 2**18
@@ -25,13 +30,27 @@ def normalize(text: str) -> str:
         return text
     if len(text) > _BLOCK:
         text = _opening(text)
-    if text.isascii() and (plain := _collapse(text)).isprintable():
-        return plain
+    # Most Western mail has only a few characters past ASCII, and usually none of them needs any work.
+    data = text.replace("\xa0", " ").encode(errors="ignore")
+    if len(data) < 1.2 * len(text) and (data.isascii() or _are_normal(data.translate(None, _ASCII).decode())):
+        spaced = _SPACES.sub(b" ", data.translate(_ASCII_SPACES, _ASCII_CONTROLS))
+        return spaced.strip().decode()[: limits.TEXT_CHARACTERS]
     text = _collapse(re.sub(_INVISIBLE, "", text))
-    pieces = (text[start : start + _NFKC_PIECE] for start in range(0, len(text), _NFKC_PIECE))
+    pieces = [text[start : start + _NFKC_PIECE] for start in range(0, len(text), _NFKC_PIECE)]
     # These two steps are NFKC. Taken apart, the slow one is skipped for text that has nothing to compose.
     folded = "".join([unicodedata.normalize("NFC", unicodedata.normalize("NFKD", piece)) for piece in pieces])
-    return _collapse(folded)
+    # A spacing accent, such as ´, has come apart into a space and a mark.
+    return _collapse(folded) if folded.count(" ") != text.count(" ") else folded[: limits.TEXT_CHARACTERS]
+
+
+def _are_normal(characters: str) -> bool:
+    """Whether they stay as they are, next to any ASCII character."""
+    return (
+        characters.isprintable()
+        and not re.search(_INVISIBLE, characters)
+        and not any(map(unicodedata.combining, characters))
+        and unicodedata.is_normalized("NFKC", characters)
+    )
 
 
 def normalize_fairly(texts: list[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 OWN_FIELD = "X-Nbspam"
 SPAMASSASSIN_FIELDS = ("X-Spam-Status", "X-Spam-Flag")
+_MAY_BE_STAMP = re.compile(rb"-(?i:nbspam|spam-[sf])")
 
 
 def envelope_end(raw: bytes) -> int:
@@ -28,10 +29,10 @@ def header_end(raw: bytes) -> int:
 
 
 def without_fields(raw: bytes, names: Sequence[str]) -> bytes:
-    """The message without the named fields, in any letter case and however they are folded."""
+    """The message without the named fields of a stamp, in any letter case and however they are folded."""
     end = header_end(raw)
-    lowered = raw[:end].lower()
-    if not any(name.lower().encode() in lowered for name in names):
+    # Far quicker than the pattern below, which most mail does not need.
+    if not _MAY_BE_STAMP.search(raw, 0, end):
         return raw
     field = rb"(?im)^(?:%b)[ \t]*+:(?s:.*?)(?:\n(?![ \t][^\n]*\n)|\Z)" % "|".join(names).encode()
     return b"".join([re.sub(field, b"", raw[:end]), memoryview(raw)[end:]])

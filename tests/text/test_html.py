@@ -75,7 +75,7 @@ def test_doubt_outlasts_deep_nesting():
     assert page("<div hidden>" + "<div>" * 5_000 + "salad").doubtful == "salad"
 
 
-@pytest.mark.parametrize("limit", ["HTML_TAGS", "STYLE_CHARACTERS", "STYLE_CHECKS"])
+@pytest.mark.parametrize("limit", ["HTML_TAGS", "STYLE_CHARACTERS", "STYLE_STEPS"])
 def test_what_lies_past_a_limit_is_doubtful(limit, monkeypatch):
     monkeypatch.setattr(limits, limit, 20)
     message = page(
