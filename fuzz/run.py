@@ -22,18 +22,35 @@ with atheris.instrument_imports(include=["nbspam"]):
     from nbspam.errors import DataError, LimitError, ModelError
     from nbspam.model import jsonfile
     from nbspam.text.chinese import Segmenter
+    from nbspam.text.envelope import envelope
+    from nbspam.text.folding import folded
+    from nbspam.text.kept import kept
     from nbspam.text.message import read
     from nbspam.text.tokens import rich_tokens
 
 SAMPLES = Path(__file__).parent.parent / "sample_corpus"
 SEGMENTER = Segmenter()
+# What the sample corpus lacks.
+PARTS = [
+    b"text/html\n\n<style>@media all{a+.b,#c[d]{font:0/0 a;color:hsl(0 0% 9%)}}</style>"
+    b'<p class=b style="background:rgb(1,2,3);left:-1e3px"><a href="http://a/?url=http%3A//b.c"><img alt=a><iframe>',
+    b"multipart/mixed; boundary=b\n\n--b\n\na\n--b\nContent-Type: message/rfc822; x-spam-type=original\n\n"
+    b"From: b@c\nSubject: [SPAM] =?gbk?Q?=C0=AC=BB=F8?=\n\na\n--b--\n",
+    b"multipart/related; boundary=b\n\n--b\nContent-Type: image/png; name*=utf-8''a\n\n0123456789\n--b\n\na\n--b--\n",
+    b"text/plain; delsp=yes; charset=utf-7\n\n> a \n> b\nbegin 644 a.htm\n#86)C\n`\nend\n",
+    b"text/calendar\n\nBEGIN:VCALENDAR\nSUMMARY;A=b:c\\n\n d\n",
+    b"application/rtf\n\n{\\rtf1\\ansicpg936 \\'bb\\'e1 \\u20250?}",
+]
 
 
 def message(data: bytes) -> None:
     with suppress(LimitError):
         parsed = read(data)
         assert not any(b"\n" in token for family in rich_tokens(parsed, SEGMENTER) for token in family)
-        assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True)).identity == parsed.identity
+        assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True))[:-1] == parsed[:-1]
+        assert read(kept(data))._replace(identity=0) == parsed._replace(identity=0)
+        envelope(parsed)
+        folded(parsed.body)
 
 
 def model(data: bytes) -> None:
@@ -61,7 +78,9 @@ def request(data: bytes) -> None:
 
 def seeds(target: str) -> list[bytes]:
     if target == "message":
-        return [path.read_bytes() for path in SAMPLES.glob("*/*.eml")]
+        return [path.read_bytes() for path in SAMPLES.glob("*/*.eml")] + [
+            b"From: a <b@c>\nContent-Type: " + part for part in PARTS
+        ]
     if target == "request":
         heads = (b"CHECK SPAMC/1.5\r\nContent-length: 2", b"PING SPAMC/1.5", b"TELL SPAMC/1.3\r\nSet: local")
         return [head + b"\r\n\r\nhi" for head in heads]

@@ -8,17 +8,19 @@ MIME_PARTS = 2_000
 
 # Past one of these the rest goes unread.
 FIELD_BYTES = 4_000
-TEXT_BYTES = 16 * 2**20
+ENCODED_BYTES = 16 * 2**20
+"""All parts that are read, as they were sent. Signed mail and HTML may have pictures inside."""
+TEXT_BYTES = 4 * 2**20
 ATTACHED_TEXT_BYTES = 2**20
 SLOW_FORMAT_BYTES = 2**19
-"""Calendars, winmail.dat and RTF together, whose libraries take a thousand times longer over a byte."""
+"""Calendars, winmail.dat and RTF together, whose libraries are slow."""
 TEXT_CHARACTERS = 100_000
 
-# Past one of these the rest of a page is doubtful.
+# Past one of these the rest of the HTML is doubtful.
 HTML_TAGS = 250_000
-STYLE_CHARACTERS = 2**20
-STYLE_STEPS = 100_000
-"""The selectors of a page, and the times that one is tried on an element, together."""
+STYLE_CHARACTERS = 2**19
+STYLE_STEPS = 50_000
+"""Selectors, elements of a new look, and the times that a selector is tried on one, together."""
 
 # For each process of the server.
 REQUEST_SECONDS = 30

@@ -5,6 +5,7 @@ from collections import deque
 
 from nbspam import charsets, limits
 from nbspam.text import formats, headers, links, uuencode
+from nbspam.text.allowance import Allowance
 from nbspam.text.formats import Piece
 from nbspam.text.headers import Span
 from nbspam.text.mime import Part, Splitter, margins
@@ -12,6 +13,7 @@ from nbspam.text.mime import Part, Splitter, margins
 _BODY_TYPES = ("text/plain", "text/html", "multipart/")
 # These hold the mail's own text, though they come with a file name.
 _WRAPPERS = ("application/pkcs7-mime", "application/ms-tnef")
+_INLINE_PICTURE = rb"(?<=;base64,)[A-Za-z0-9+/=\r\n]{1000,}+"
 _META_CHARSET = rb"(?i)<meta[^<>]{0,100}charset=[\"']?([\w-]+)"
 
 
@@ -33,8 +35,7 @@ class Content:
         self._splitter = splitter
         self._named: list[Part] = []
         self._attached: deque[tuple[Part, str, list[str]]] = deque()
-        self._bytes_left, self._slow_bytes_left = limits.TEXT_BYTES, limits.SLOW_FORMAT_BYTES
-        self._tags_left = limits.HTML_TAGS
+        self._left = Allowance()
 
     def add(self, root: Part) -> None:
         self._visit(root, self.shown)
@@ -42,7 +43,7 @@ class Content:
             self._read(*self._attached.popleft())
 
     def add_as_doubtful(self, plain_text: Part) -> None:
-        self.doubtful.append(charsets.decode(self._data(plain_text), plain_text.parameters.get("charset", "")))
+        self.doubtful.append(self._decode(self._data(plain_text), plain_text.parameters.get("charset", "")))
 
     def file_names(self) -> list[str]:
         return [headers.decode(part.file_name, self.charset) for part in sorted(self._named, key=lambda p: p.path)]
@@ -71,7 +72,9 @@ class Content:
         elif kind == "text/html":
             self._html(part, texts)
         elif kind.startswith(("text/", "multipart/", "message/")):
-            self._plain(part, self._data(part, limits.ATTACHED_TEXT_BYTES if part.is_attachment else None), texts)
+            self._plain(
+                part, self._data(part, limits.ATTACHED_TEXT_BYTES if part.is_attachment else limits.TEXT_BYTES), texts
+            )
         else:
             self.unread.append(part.body)
 
@@ -99,8 +102,8 @@ class Content:
         if kind == "application/pkcs7-mime":
             data = self._data(part)
         else:
-            data = self._data(part, self._slow_bytes_left)
-            self._slow_bytes_left = max(self._slow_bytes_left - (part.body.end - part.body.start), 0)
+            data = self._data(part, self._left.slow_format_bytes)
+            self._left.slow_format_bytes = max(self._left.slow_format_bytes - (part.body.end - part.body.start), 0)
         pieces = formats.unpack(kind, data, part.parameters.get("charset", "")) if data else []
         if pieces is None and part.media_type.startswith("text/"):
             self._plain(part, data, texts)
@@ -134,8 +137,9 @@ class Content:
         data, label = self._data(part), part.parameters.get("charset", "")
         if not label and (meta := re.search(_META_CHARSET, data[:2_000])):
             label = meta[1].decode()
-        page = read_html(self._decode(data, label), self._tags_left)
-        self._tags_left -= page.tag_count
+        if len(data) > self._left.text_bytes:
+            data = re.sub(_INLINE_PICTURE, b"", data)
+        page = read_html(self._decode(data, label), self._left)
         hidden = page.doubtful_pieces()
         texts.append("".join(page.shown))
         self.doubtful += hidden
@@ -152,13 +156,15 @@ class Content:
     def _data(self, part: Part, most: int | None = None) -> bytes:
         """As much of a part's body as the limits leave room for, with its transfer encoding undone."""
         data, start, end = part.body
-        stop = min(end, start + self._bytes_left, end if most is None else start + most)
-        self._bytes_left -= stop - start
+        stop = min(end, start + self._left.encoded_bytes, end if most is None else start + most)
+        self._left.encoded_bytes -= stop - start
         if stop < end:
             self.unread.append(Span(data, stop, end))
         return decoder(data[start:stop]) if (decoder := part.decoder) else data[start:stop]
 
     def _decode(self, data: bytes, label: str) -> str:
+        data = data[: self._left.text_bytes]
+        self._left.text_bytes -= len(data)
         text, codec = charsets.decode_and_detect(data, label)
         if not self.charset and not text.isascii() and not codec.startswith("utf"):
             self.charset = codec

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from nbspam import limits
+from nbspam.text.allowance import Allowance
 from nbspam.text.properties import meaning
 
 Style = dict[str, Any]
@@ -73,21 +73,16 @@ def _plain_token(token: re.Match[str]) -> str:
 class StyleSheet:
     """The rules of a page's <style> elements."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: Allowance) -> None:
         self.rules: dict[str, list[Rule]] = {}
         """Each under one of its names, or under "*"."""
         self.context_names: set[str] = set()
         self.size = 0
         """The number of rules."""
-        self._characters_left, self._steps_left = limits.STYLE_CHARACTERS, limits.STYLE_STEPS
-
-    @property
-    def is_past_limit(self) -> bool:
-        return self._characters_left < 0 or self._steps_left < 0
+        self._allowance = allowance
 
     def add(self, css: str, media: str) -> None:
-        self._characters_left -= len(css)
-        if self.is_past_limit:
+        if not self._allowance.spend_on_style(characters=len(css)):
             return
         for selectors, block, condition in _blocks(css, f"@media {media}".lower() if media.strip() else ""):
             found = declarations(block)
@@ -96,8 +91,7 @@ class StyleSheet:
             if any(found) and condition.split() != ["@media", "print"]:
                 always = condition.split()[1:] in ([], ["all"], ["screen"])
                 for selector in re.sub(r"\([^()]*+\)", "", selectors).split(","):
-                    self._steps_left -= 1
-                    if self.is_past_limit:
+                    if not self._allowance.spend_on_style(steps=1):
                         return
                     self._add_rule(selector.strip(), found, always and "(" not in selectors)
 
@@ -116,7 +110,7 @@ class StyleSheet:
     def matching(self, names: set[str], context: frozenset[str]) -> list[Rule]:
         """The rules that may apply to an element, the weakest first."""
         candidates = [rule for name in ("*", *names) for rule in self.rules.get(name, ())]
-        self._steps_left -= len(context) + sum(1 + len(rule.context) for rule in candidates)
+        self._allowance.spend_on_style(steps=len(candidates))
         return sorted(rule for rule in candidates if rule.names <= names and rule.context <= context)
 
 

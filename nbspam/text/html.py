@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from lxml import etree
 
 from nbspam.text import links
+from nbspam.text.allowance import Allowance
 from nbspam.text.css import StyleSheet
 from nbspam.text.look import REMOVED, STYLED_TAGS, STYLING_ATTRIBUTES, Look, look_of
 
@@ -29,6 +30,7 @@ _LONGEST_ALT = 500
 _PIECE_CHARACTERS = 8_192
 # libxml2 searches all open elements for each stray end tag, so it is started afresh past this depth.
 _DEEPEST = 500
+_NAMES_PER_STEP = 100
 _NO_NAMES: frozenset[str] = frozenset()
 
 
@@ -50,18 +52,19 @@ class _Element:
 class Page:
     """A target for lxml's parser. Its tree interface would drop deeply nested text."""
 
-    def __init__(self, sheet: StyleSheet, sheet_is_whole: bool) -> None:
+    def __init__(self, sheet: StyleSheet, allowance: Allowance, sheet_is_whole: bool) -> None:
         self.shown: list[str] = []
         self.doubtful: list[str] = []
         self.alt: list[str] = []
         self.anchors: list[str] = []
         self.attributes: set[str] = set()
-        self.images = self.tag_count = 0
+        self.images = 0
         self.late_styles: list[tuple[str, str]] = []
         """The text and media of each <style> that came after the body had begun."""
         self.open = [_Element(Look(), self.shown, _NO_NAMES, _NO_NAMES)]
         self._sheet, self._sheet_is_whole = sheet, sheet_is_whole
         self._elements: dict[tuple[Look, frozenset[str], frozenset[str]], _Element] = {}
+        self._allowance = allowance
         self._in_body = False
         self._media = ""
         self._shown_count = self._stand_in_characters = 0
@@ -134,7 +137,7 @@ class Page:
 
     def _child(self, parent: _Element, tag: str, attributes: Mapping[str, str]) -> _Element:
         sheet, context, as_sibling = self._sheet, parent.context, _NO_NAMES
-        if sheet.is_past_limit:
+        if not self._allowance.spend_on_style(len(attributes.get("style", "")), 1 + len(context) // _NAMES_PER_STEP):
             look = REMOVED
         elif sheet.rules:
             names = _names(tag, attributes)
@@ -207,25 +210,26 @@ def _names(tag: str, attributes: Mapping[str, str]) -> set[str]:
     return names
 
 
-def read_html(html: str, most_tags: int) -> Page:
-    sheet = StyleSheet()
-    page = _parse(html, most_tags, Page(sheet, sheet_is_whole=False))
-    before = sheet.size
+def read_html(html: str, allowance: Allowance) -> Page:
+    sheet, most_tags = StyleSheet(allowance), allowance.tags
+    allowance.tags -= html.count("<")
+    page = _parse(html, most_tags, Page(sheet, allowance, sheet_is_whole=False))
+    rules_before = sheet.size
     for css, media in page.late_styles:
         sheet.add(css, media)
     # A style also applies to what came before it.
-    if sheet.size > before or (page.late_styles and sheet.is_past_limit):
-        return _parse(html, most_tags, Page(sheet, sheet_is_whole=True))
+    if page.late_styles and (sheet.size > rules_before or not allowance.spend_on_style()):
+        return _parse(html, most_tags, Page(sheet, allowance, sheet_is_whole=True))
     return page
 
 
 def _parse(html: str, most_tags: int, page: Page) -> Page:
     parser = None
     for piece in _pieces(html):
-        if page.tag_count >= most_tags:
+        if most_tags <= 0:
             page.doubtful.append(re.sub("<[^<>]*+>", " ", piece))
             continue
-        page.tag_count += piece.count("<")
+        most_tags -= piece.count("<")
         parser = parser or etree.HTMLParser(target=page, encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
         piece = re.sub(_SELF_CLOSED, r"\1>", piece) if "/>" in piece else piece
         parser.feed(piece.replace("\0", "").encode(errors="ignore"))

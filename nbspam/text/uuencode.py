@@ -18,7 +18,9 @@ def split(text: bytes) -> tuple[bytes, list[tuple[bytes, bytes]]]:
     around, at = [], 0
     for begin in re.finditer(_BEGIN, text):
         content, end = _decoded_lines(text, begin.end())
-        if content and len(files) < limits.MIME_PARTS:
+        if len(files) == limits.MIME_PARTS:
+            break
+        if content:
             around.append(text[at : begin.start()])
             files.append((begin[1], content))
             at = re.compile(_END).match(text, end).end()  # type: ignore[union-attr]

@@ -155,3 +155,8 @@ def test_alt_text_is_read_apart_from_the_body():
 )
 def test_a_wrapped_link_gives_its_real_host_too(link):
     assert {"link:scan.example", "link:real.example.net"} <= set(page(f'<a href="{link}">go</a>').markup.split())
+
+
+def test_a_large_picture_inside_the_html_leaves_room_for_the_text(monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_BYTES", 1_000)
+    assert page(f'<img src="data:image/png;base64,{"QUJD" * 1_000}">seen').body == "seen"

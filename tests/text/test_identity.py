@@ -103,6 +103,7 @@ def test_a_correction_keeps_the_stamp_but_no_picture():
 )
 def test_what_is_past_the_limits_is_not_kept(raw, monkeypatch):
     monkeypatch.setattr(limits, "TEXT_BYTES", 1_000)
+    monkeypatch.setattr(limits, "ENCODED_BYTES", 1_000)
     assert len(kept(raw)) < 1_500
     assert reads_alike(kept(raw), raw)
 
