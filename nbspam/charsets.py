@@ -41,7 +41,7 @@ def decode_and_detect(data: bytes, label: str = "") -> tuple[str, str]:
     named, sample = _codec(label), _sample(data)
     codec = named if named and not _is_utf8(sample, named) else _UTF8
     text = sample.decode(codec, "replace")
-    if codec in _FAULTS and (_is_wide_or_shifted(sample) or not _is_sound(text, _FAULTS[codec])):
+    if codec in _FAULTS and not _fits(sample, text, codec):
         codec = _guess(sample) or named or _CHINESE[0]
     elif sample is data:
         return text.removeprefix("\ufeff"), codec
@@ -85,15 +85,19 @@ def _sample(data: bytes) -> bytes:
 def _is_utf8(sample: bytes, named: str) -> bool:
     """Other charsets hardly ever pass for UTF-8, but for a few Chinese characters: in GBK, 谢谢 would read as лл."""
     try:
-        return not sample.isascii() and max(sample.decode()) > ("\u07ff" if named in _CHINESE else "")
+        return len(text := sample.decode()) < len(sample) and (named not in _CHINESE or max(text) > "\u07ff")
     except UnicodeDecodeError as error:
         # The sample may end in the middle of a character.
         return error.reason == "unexpected end of data" and _is_utf8(sample[: error.start], named)
 
 
-def _is_sound(text: str, fault: str) -> bool:
-    """A few broken characters do not make a label wrong."""
-    faults = 0 if text.isascii() else len(re.findall(fault, text))
+def _fits(sample: bytes, text: str, codec: str) -> bool:
+    """Whether the sample reads as this text, but for a few broken characters."""
+    if codec == _UTF8 and _is_utf8(sample, codec):
+        return True
+    if _is_wide_or_shifted(sample):
+        return False
+    faults = 0 if text.isascii() else len(re.findall(_FAULTS[codec], text))
     return not faults or faults * _CHARACTERS_PER_FAULT <= len(text) - len(text.encode("ascii", "ignore"))
 
 

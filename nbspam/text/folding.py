@@ -4,11 +4,14 @@ import re
 import unicodedata
 from itertools import groupby
 
-_HAN = "[\u4e00-\u9fd5]"
+from nbspam.text.chinese import HAN_RUN
+
 # Sentence punctuation and brackets are left out, because no word goes on across them.
-_FILLER = "[ *._~^|/\\\\#+=>&@$`'·•‧・—–※×○●◎◇◆□■△▲☆★♥❤✦✧✱✲✳∗-]"
-# The pattern starts with a filler, not with a look behind, so that the search can skip to the next one.
-_FILLER_BETWEEN_HAN = f"{_FILLER}(?<={_HAN}.){_FILLER}{{0,8}}+(?={_HAN})"
+_FILLERS = " *._~^|/\\#+=>&@$`'·•‧・—–※×○●◎◇◆□■△▲☆★♥❤✦✧✱✲✳∗-"
+_LONGEST_FILLING = 9
+# In UTF-8: the alphabets and marks of U+0180 to U+1FFF and U+A000 to U+AFFF, the marks at U+20D0 and U+FE20, and all
+# past U+FFFF. A pattern for the characters themselves would take a millisecond to compile.
+_UNUSUAL = rb"[\xc6-\xe1\xea\xf0][\x80-\xbf]+|\xe2\x83.|\xef\xb8."
 
 _SMALL_CAPITALS = str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯǫʀꜱᴛᴜᴠᴡʏᴢ", "abcdefghijklmnopqqrstuvwyz")
 _LOOK_ALIKES = {
@@ -27,19 +30,21 @@ def folded(text: str) -> str:
     """Normalised text with its disguised words spelt plainly. Real words of other languages stay as they are."""
     if text.isascii():
         return text
-    unusual = _unusual_characters(text)
+    unusual = set(b"".join(re.findall(_UNUSUAL, text.encode(errors="ignore"))).decode())
     if any(map(_is_mark, unusual)):
         text = " ".join(map(_without_stray_marks, text.split(" ")))
     if any(ord(char) in _SMALL_CAPITALS for char in unusual):
         text = text.translate(_SMALL_CAPITALS)
     if any(ord(char) in _TO_LATIN for char in unusual):
         text = _without_look_alikes(text)
-    return re.sub(_FILLER_BETWEEN_HAN, "", text)
+    return _without_filling(text)
 
 
-def _unusual_characters(text: str) -> set[str]:
-    """Those that are neither Western nor Chinese. There are usually none."""
-    return set(re.findall("[^\0-\u017f\u2010-\u205e\u3000-\u3029\u4e00-\u9fd5]", text))
+def _without_filling(text: str) -> str:
+    """Join the runs of Han characters that only spaces, stars or the like keep apart."""
+    pieces = re.split(HAN_RUN, text)
+    pieces[2:-1:2] = [gap if len(gap) > _LONGEST_FILLING or gap.strip(_FILLERS) else "" for gap in pieces[2:-1:2]]
+    return "".join(pieces)
 
 
 def _is_mark(char: str) -> bool:

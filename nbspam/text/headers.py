@@ -123,9 +123,7 @@ def _parameters(value: str) -> Mapping[str, str]:
     sections: dict[str, list[tuple[int, str, str]]] = {}
     for name, number, escaped, quoted, bare in re.findall(_PARAMETER, value.replace("\r", "").replace("\n", "")):
         name = name.lower()
-        text = (
-            _without_comment(name, bare) if bare else re.sub(r'\\(["\\])', r"\1", quoted) if "\\" in quoted else quoted
-        )
+        text = _without_comment(name, bare) if bare else re.sub(r'\\(["\\])', r"\1", quoted)
         if number or escaped:
             sections.setdefault(name, []).append((int(number or 0), escaped, text))
         else:

@@ -18,6 +18,8 @@ _FONT_FACTORS = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
 _FONT_WORDS = {"smaller": (0.83, 0.0), "larger": (1.2, 0.0), "inherit": (1.0, 0.0)}
 _SHOWING = r"block|inline|table(?!-column)|flex|grid|list-item|contents|flow|run-in|inherit|initial|unset|revert|-\w+-"
 _NO_EFFECT = ("none", "auto", "initial", "inherit", "unset", "normal", "")
+# The commonest other words of a background, for which the library of colours need not load.
+_NO_COLOUR = r"\d|url|none|no$|repeat|scroll|top|left|right|bottom|center|cover|linear|gradient"
 _FAINT_OPACITY = 0.2
 _FAR_BEFORE, _FAR_AFTER = -500, 3_000
 
@@ -84,7 +86,7 @@ def _background_colour(value: str) -> colours.Colour | str | None:
 def _background(value: str) -> dict[str, Any]:
     """A gradient is taken for the mean of its colours."""
     words = re.findall(r"(?:rgb|hsl)a?\([^()]*+\)|#?\w++", value[:500])
-    found = [colour for word in words if not word.isdigit() and (colour := colours.from_css(word))]
+    found = [colour for word in words if not re.match(_NO_COLOUR, word) and (colour := colours.from_css(word))]
     fill = "currentcolor" if "currentcolor" in words else colours.mean(found) if found else colours.CLEAR
     is_image = "url(" in value or ("gradient(" in value and not found)
     return {"background-color": fill, "background-image": is_image}

@@ -40,7 +40,5 @@ def without_fields(raw: bytes, names: Sequence[str]) -> bytes:
 
 def own_fields(raw: bytes) -> tuple[tuple[str, str], ...]:
     """The name and value of nbspam's stamp, as one pair or none."""
-    found = re.compile(rb"(?im)^%b[ \t]*+:([^\r\n]{0,200}(?:\r?\n[ \t][^\r\n]{1,200})?)" % OWN_FIELD.encode()).search(
-        raw, 0, header_end(raw)
-    )
-    return ((OWN_FIELD.lower(), re.sub(r"[\r\n]", "", found[1].decode("latin-1"))[:200]),) if found else ()
+    found = re.search(rb"(?im)^%b[ \t]*+:([^\r\n]{0,200})" % OWN_FIELD.encode(), raw[: header_end(raw)])
+    return ((OWN_FIELD.lower(), found[1].decode("latin-1")),) if found else ()

@@ -235,3 +235,10 @@ def test_any_damage_still_reads_as_one_line_of_text(raw, at, length, junk):
 
 def test_mbox_quoting_does_not_make_another_message():
     assert read(mail(b"hi\n>From here")) == read(mail(b"hi\nFrom here"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "rest"), [(b"\0", ""), ("好".encode()[:2], "\ufffd")], ids=["a zero byte", "cut short"]
+)
+def test_a_little_damage_leaves_a_short_text_utf8(damage, rest):
+    assert read("你好".encode() + damage).body == "你好" + rest
