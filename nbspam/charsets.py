@@ -11,7 +11,7 @@ _UTF8, _WESTERN, _CHINESE = "utf-8", "cp1252", ("gb18030", "big5hkscs")
 _EIGHT_BIT = [*_CHINESE, _WESTERN]
 _WIDE_OR_SHIFTED = ["utf_16_le", "utf_16_be", "iso2022_jp", *_EIGHT_BIT]
 # These name no one charset, or one that mail programs claim for any text.
-_SAY_NOTHING = {"ascii", "utf_8", "utf_16"}
+_SAY_NOTHING = {"utf_8", "utf_16"}
 _SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "cp950": "big5hkscs", "latin_1": _WESTERN}
 # What text is full of under a wrong label. Western charsets define every byte, so there it is a run of accents and
 # symbols that is longer than any word has.
@@ -32,6 +32,10 @@ def decode(data: bytes, label: str = "") -> str:
 def detect(data: bytes) -> str:
     """Name the Python codec of `data`, which may be only the start of a text."""
     return decode_and_detect(data)[1]
+
+
+def is_known(label: str) -> bool:
+    return label.lower().startswith("utf") or _codec(label) is not None
 
 
 def decode_and_detect(data: bytes, label: str = "") -> tuple[str, str]:

@@ -21,10 +21,14 @@ _VOID = frozenset({"bgsound", "embed", "image", "keygen", "source", "spacer", "t
 # The opposite fault: libxml2 lets "/>" close any element, and browsers do not.
 _SELF_CLOSED = r"""(?i)(<(?:div|span|font|p)\s[^<>]*["'\s])/>"""
 _LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "action"}
-# A reader that blocks frames shows their stand-in text. That is a sentence, so more of it on one page is doubted.
-_FRAMES = frozenset({"iframe", "noembed", "noframes"})
-_STAND_IN_CHARACTERS = 200
-_NOTED = frozenset({*_LINKS, *_FRAMES, "script", "style", "body"})
+# Some readers show all the text in these, and others a line or none. It is doubted once a page has more characters of
+# it than a sentence that stands in for a frame, or than a list of countries in a form.
+_PARTLY_SHOWN = {
+    **dict.fromkeys(("iframe", "noembed", "noframes", "noscript", "object"), 200),
+    "textarea": 1_000,
+    "select": 2_500,
+}
+_NOTED = frozenset({*_LINKS, *_PARTLY_SHOWN, "script", "style", "body"})
 # An image has room for only so much text.
 _LONGEST_ALT = 500
 _PIECE_CHARACTERS = 8_192
@@ -67,7 +71,9 @@ class Page:
         self._allowance = allowance
         self._in_body = False
         self._media = ""
-        self._shown_count = self._stand_in_characters = 0
+        self._shown_count = self._partly_shown_characters = 0
+        self._partly_shown: tuple[int, int] | None = None
+        """For the outermost such element that is open: its depth, and where its text starts in `shown`."""
         self._sibling = _NO_NAMES
         self._tags: set[str] = set()
         self._links: set[str] = set()
@@ -103,8 +109,8 @@ class Page:
                 element.text.append("\n")
             elif tag == "style":
                 self._add_style("".join(element.text))
-            elif tag in _FRAMES and element.text is not self.doubtful:
-                self._add_stand_in("".join(element.text))
+            if tag in _PARTLY_SHOWN:
+                self._end_partly_shown(_PARTLY_SHOWN[tag])
 
     def data(self, text: str) -> None:
         self.open[-1].text.append(text)
@@ -163,14 +169,22 @@ class Page:
                 self.anchors.append(link)
         elif tag == "body":
             self._in_body = True
-        if tag in ("script", "style") or (tag in _FRAMES and element.text is self.shown):
+        if tag in _PARTLY_SHOWN:
+            self._partly_shown = self._partly_shown or (len(self.open), len(self.shown))
+        elif tag in ("script", "style"):
             self._media = attributes.get("media", "")
             return _Element(element.look, [], element.context, _NO_NAMES)
         return element
 
-    def _add_stand_in(self, text: str) -> None:
-        self._stand_in_characters += len(text)
-        (self.open[-1].text if self._stand_in_characters <= _STAND_IN_CHARACTERS else self.doubtful).append(text)
+    def _end_partly_shown(self, most_characters: int) -> None:
+        if not self._partly_shown or len(self.open) > self._partly_shown[0]:
+            return
+        (_, start), self._partly_shown = self._partly_shown, None
+        text = "".join(self.shown[start:])
+        self._partly_shown_characters += len("".join(text.split()))
+        if self._partly_shown_characters > most_characters:
+            self.doubtful += ("\0", text, "\0")
+            self.shown[start:] = ["\n"]
 
     def _note_image(self, attributes: Mapping[str, str], look: Look) -> None:
         """The colour and size of text do not hide an image."""

@@ -66,9 +66,10 @@ def test_code_is_no_text(code):
     assert (message.body, message.doubtful) == ("seen", "")
 
 
-def test_a_frame_stands_in_with_a_sentence_and_no_more():
-    message = page(f"<iframe>No frames</iframe><iframe>{'salad ' * 50}</iframe>")
-    assert (message.body, message.doubtful.split()) == ("No frames", ["salad"] * 50)
+@pytest.mark.parametrize("tag", ["iframe", "noscript", "object", "select", "textarea"])
+def test_an_element_that_shows_little_has_room_for_little(tag):
+    message = page(f"<{tag}>A few words</{tag}><{tag}>{'salad ' * 600}</{tag}>seen")
+    assert (message.body, message.doubtful.split()) == ("A few words seen", ["salad"] * 600)
 
 
 def test_doubt_outlasts_deep_nesting():

@@ -242,3 +242,7 @@ def test_mbox_quoting_does_not_make_another_message():
 )
 def test_a_little_damage_leaves_a_short_text_utf8(damage, rest):
     assert read("你好".encode() + damage).body == "你好" + rest
+
+
+def test_html_may_name_its_own_charset_where_the_label_is_unknown():
+    assert read(text("koi8-r", "russian", "html", "<meta charset=koi8-r>Привет")).body == "Привет"
