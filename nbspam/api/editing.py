@@ -90,10 +90,11 @@ def _opened(path: str, new: Settings | None, base: str | TextModel | None) -> Te
         raise UsageError(f"{path} is both the model and the base. Name a file for the personal model with -m.")
     if not is_vacant(path) or not (base or new):
         stored = read(path)
-        is_same_base = isinstance(stored, Knowledge) and stored.base and stored.base.path == base_path
-        return as_text_model(
-            model_of(stored, path, base if is_same_base and isinstance(base, TextModel) else None), path
-        )
+        opened = base if isinstance(base, TextModel) else None
+        if opened and isinstance(stored, Knowledge) and stored.base:
+            # A base that is already open is the one that judges for this model, even if the model names another.
+            stored = stored._replace(base=stored.base._replace(path=opened.path))
+        return as_text_model(model_of(stored, path, opened), path)
     if not base:
         assert new
         return as_text_model(choose(new).model(Knowledge(new)), path)
