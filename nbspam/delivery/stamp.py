@@ -6,6 +6,7 @@ This runs when all else has failed, so it imports nothing that a broken installa
 import binascii
 import math
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.errors import LimitError, MissingError, ModelError, UsageError
@@ -53,11 +54,17 @@ class Stamp(NamedTuple):
         return fields
 
     def onto(self, raw: bytes, spamassassin: bool) -> bytes:
-        newline = stamps.line_end(raw)
-        raw = stamps.without_fields(raw, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS * spamassassin))
+        return stamps.joined(self.pieces(raw, spamassassin))
+
+    def pieces(self, raw: bytes, spamassassin: bool) -> Iterator[bytes | memoryview]:
+        """The stamped message, without a copy of it being made."""
+        newline, at = stamps.line_end(raw), stamps.envelope_end(raw)
         # A message that starts with indented lines would have them read as the rest of our field.
-        at = re.compile(rb"(?m)^(?![ \t].*\n)").search(raw, stamps.envelope_end(raw)).end()  # type: ignore[union-attr]
-        return b"".join([raw[:at], *(field.encode() + newline for field in self.fields(spamassassin)), raw[at:]])
+        while raw.startswith((b" ", b"\t"), at) and (next_line := raw.find(b"\n", at) + 1):
+            at = next_line
+        yield memoryview(raw)[:at]
+        yield b"".join([field.encode() + newline for field in self.fields(spamassassin)])
+        yield from stamps.between_verdicts(raw, spamassassin, at)
 
 
 def _header_word(label: str) -> str:

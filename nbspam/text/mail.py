@@ -25,7 +25,7 @@ def as_sent(raw: bytes) -> bytes:
     """What has been through `filter` or an mbox is still the same message, also where it had no header before."""
     if len(raw) > limits.MESSAGE_BYTES:
         raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB.")
-    return without_mbox_quoting(stamps.without_fields(raw, (stamps.OWN_FIELD, *stamps.SPAMASSASSIN_FIELDS)))
+    return without_mbox_quoting(stamps.without_verdicts(raw))
 
 
 def without_mbox_quoting(raw: bytes) -> bytes:

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import nbspam
 from nbspam import limits
 
 
@@ -49,6 +50,24 @@ def test_mail_passes_without_a_model(cli, spam):
     assert_passed_on(cli("filter", stdin=spam), spam, "no-model")
 
 
+def test_the_base_stands_in_until_there_is_a_personal_model(cli, model, ham, tmp_path):
+    options = ("filter", "-m", tmp_path / "own.npz", "--base", model)
+    assert cli(*options, stdin=ham).out.startswith("X-Nbspam: ham;")
+    nbspam.learn("spam", ham, model=tmp_path / "own.npz", base=model)
+    assert cli(*options, stdin=ham).out.startswith("X-Nbspam: spam;")
+
+
+def test_mail_passes_with_a_missing_or_unfitting_base(cli, model, samples, spam, tmp_path):
+    own = tmp_path / "own.npz"
+    nbspam.learn("spam", spam, model=own, base=model)
+    model.unlink()
+    assert_passed_on(cli("filter", "-m", own, stdin=spam), spam, "no-model")
+    assert_passed_on(cli("filter", "--base", model, stdin=spam), spam, "no-model")
+    assert_passed_on(cli("filter", "--base", own, stdin=spam), spam, "usage")
+    nbspam.train(samples, model=model, method="multinomial")
+    assert_passed_on(cli("filter", "-m", own, stdin=spam), spam, "bad-model")
+
+
 @pytest.mark.parametrize("kept", [0, 10, 1_000, -10])
 def test_mail_passes_with_a_damaged_model(cli, model, spam, kept):
     model.write_bytes(model.read_bytes()[:kept])
@@ -72,6 +91,30 @@ def test_forged_headers_are_removed_also_when_filter_fails(cli, options):
 def test_mail_past_the_size_limit_passes_whole(cli, model, ham):
     large = ham + b"." * (limits.MESSAGE_BYTES + 3 * 2**20) + b"end"
     assert_passed_on(cli("filter", "-m", model, stdin=large), large, "limit")
+
+
+@pytest.mark.parametrize(
+    "start, line",
+    [
+        pytest.param(
+            "Content-Type: text/html; charset=utf-8\n\n", "<p style='color:red'>代開發票 offer</p>\n", id="HTML"
+        ),
+        pytest.param("", "To: b@example.com\n", id="all header"),
+    ],
+)
+def test_the_largest_mail_passes_in_the_memory_that_dovecot_allows(run, executable, model, start, line):
+    large = (f"From: a@example.com\n{start}".encode() + line.encode() * 2**22)[: limits.MESSAGE_BYTES - 20]
+    limited = ("sh", "-c", 'ulimit -v 262144 && exec "$0" filter -m "$1"', executable, model)
+    stamp, rest = run(*limited, stdin=b"X-Nbspam: forged\n" + large).stdout.split(b"\n", 1)
+    is_whole = rest == large
+    assert stamp.startswith(b"X-Nbspam: ") and is_whole
+
+
+def test_large_mail_gets_a_verdict_and_passes_even_if_a_library_kills_the_process(cli, run, patched, model, ham):
+    large = ham + b"See you at lunch.\n" * 40_000
+    assert cli("filter", "-m", model, stdin=large).out.startswith("X-Nbspam: ham;")
+    fault = "import nbspam, os\nnbspam.Model.classify = lambda *_: os._exit(1)"
+    assert_passed_on(run(*patched(fault), "filter", "-m", model, stdin=large), large, "limit")
 
 
 def test_mail_nested_past_the_limit_passes_whole(cli, model):

@@ -25,7 +25,7 @@ PIECES = (
     b"To: b\n",
     b"\xef\xbb\xbf",
 )
-FORGERIES = (b"X-Nbspam: spam", b"x-nbspam :", b"X-Spam-Flag: YES", b"X-SPAM-STATUS:")
+FORGERIES = (b"X-Nbspam: spam", b"x-nbspam :", b"X-Spam-Flag: YES", b"X-SPAM-STATUS:", b"X-Spam-Level: *")
 
 
 def made_of(*pieces):
@@ -59,7 +59,7 @@ def test_process_keeps_every_other_byte(server, raw):
 def test_no_forged_field_is_left_in_any_header(raw):
     stamped = STAMP.onto(raw, spamassassin=True)
     header = re.split(rb"\n\r?\n", stamped)[0]
-    assert re.findall(rb"(?im)^(x-nbspam|x-spam-status|x-spam-flag)[ \t]*:", header) == [b"X-Nbspam", b"X-Spam-Status"]
+    assert re.findall(rb"(?im)^(x-nbspam|x-spam-[a-z]+)[ \t]*:", header) == [b"X-Nbspam", b"X-Spam-Status"]
 
 
 @settings(max_examples=500)
@@ -105,9 +105,14 @@ def test_what_only_looks_like_our_field_is_kept():
 def test_spamassassins_fields_are_removed_only_when_we_write_them():
     raw = b"X-Spam-Flag: YES\nX-Spam-Status: Yes,\n score=9\nX-Spam-Level: *\n\n"
     assert STAMP.onto(raw, spamassassin=False) == OURS + b"\n" + raw
-    assert (
-        STAMP.onto(raw, spamassassin=True) == OURS + b"\nX-Spam-Status: No, score=0.0 required=5.0\nX-Spam-Level: *\n\n"
-    )
+    assert STAMP.onto(raw, spamassassin=True) == OURS + b"\nX-Spam-Status: No, score=0.0 required=5.0\n\n"
+
+
+@pytest.mark.parametrize("name", [b"X-Spam-Level", b"x-spam-score", b"X-Spam-Report", b"X-Spam", b"X-Spam_bar"])
+def test_no_field_that_a_spamassassin_rule_matches_can_be_forged(name):
+    others = b"X-Spam-Prev-Subject: lunch\n\n" + name + b": in the body\n"
+    stamped = STAMP.onto(name + b": *****\n" + others, spamassassin=True)
+    assert stamped == OURS + b"\nX-Spam-Status: No, score=0.0 required=5.0\n" + others
 
 
 def test_the_stamp_follows_an_mbox_from_line_and_takes_the_headers_line_end():
