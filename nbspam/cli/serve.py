@@ -13,7 +13,9 @@ from nbspam.errors import UsageError
 @click.option("--socket", "path", type=options.PATH, help="A Unix socket. Default: nbspam.sock beside the model.")
 @click.option("--socket-mode", metavar="MODE", help="The socket's permissions, in octal. Default: 600.")
 @click.option("--listen", metavar="[HOST:]PORT", help="A TCP port, on 127.0.0.1 unless HOST is named.")
-@click.option("--allow-tell", is_flag=True, help="Let every client correct the model.")
+@click.option("--users", type=options.PATH, metavar="DIR", help="Give each user a personal model in this folder.")
+@click.option("--allow-tell", is_flag=True, help="Let every client correct the model or, with --users, any user's.")
+@click.option("-q", "--quiet", is_flag=True, help="Log only faults, and no verdicts or corrections.")
 @options.min_confidence(MIN_CONFIDENCE)
 @options.jobs
 def command(
@@ -21,7 +23,9 @@ def command(
     path: str | None,
     socket_mode: str | None,
     listen: str | None,
+    users: str | None,
     allow_tell: bool,
+    quiet: bool,
     min_confidence: float,
     jobs: int | None,
 ) -> None:
@@ -31,10 +35,12 @@ def command(
     Examples:
       nbspam serve --socket nbspam.sock
       nbspam serve --listen 783
+      nbspam serve --users users/ --allow-tell
     """
     from nbspam.api.loading import model_path
     from nbspam.delivery import server
-    from nbspam.delivery.service import Service
+    from nbspam.delivery.log import buffered_stderr
+    from nbspam.delivery.service import Options, Service
     from nbspam.report.plain import complain
     from nbspam.workers import cores
 
@@ -44,8 +50,9 @@ def command(
         raise UsageError("--socket-mode takes three octal digits, such as 660.")
     model = model_path(model)
     path = path or os.path.join(os.path.dirname(model), "nbspam.sock")
-    service = Service(model, min_confidence, allow_tell, complain)
     server.hold_signals()
-    with server.unix_listener(path, int(mode, 8)) if listen is None else server.tcp_listener(listen) as listener:
-        complain("listening on " + (path if listen is None else "{}:{}".format(*listener.getsockname())))
-        server.serve(listener, service, jobs or cores())
+    with buffered_stderr():
+        service = Service(model, Options(min_confidence, allow_tell, users, quiet), complain)
+        with server.unix_listener(path, int(mode, 8)) if listen is None else server.tcp_listener(listen) as listener:
+            complain("listening on " + (path if listen is None else "{}:{}".format(*listener.getsockname())))
+            server.serve(listener, service, jobs or cores())

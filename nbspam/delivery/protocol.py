@@ -10,7 +10,7 @@ from nbspam.delivery.stamp import REQUIRED_POINTS, Stamp
 VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "PING", "TELL")
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 _HEAD_BYTES = 8_192
-_REQUEST_LINE = re.compile(r"([A-Z_]+) SPAMC/(\d{1,3})\.(\d{1,3})")
+_REQUEST_LINE = re.compile(r"([A-Z_]+) SPAMC/([0-9]{1,3})\.([0-9]{1,3})")
 _EMPTY_LINE = re.compile(rb"\r?\n\r?\n")
 _CODES = {getattr(os, name): name for name in dir(os) if name.startswith("EX_")}
 
@@ -28,6 +28,11 @@ class Request(NamedTuple):
     fields: dict[str, str]
     length: int | None
     message: bytes = b""
+
+    @property
+    def user(self) -> str:
+        """Empty if the client named none."""
+        return self.fields.get("user", "")
 
 
 class RequestReader:
@@ -70,11 +75,12 @@ class RequestReader:
 
 
 def _parse_head(head: bytes) -> Request:
-    first, *lines = head.decode("latin-1").split("\n")
+    first, *lines = head.decode(errors="surrogateescape").split("\n")
     start = _REQUEST_LINE.fullmatch(first.strip())
     if not start or start[1] not in VERBS:
         raise Refusal(os.EX_PROTOCOL, "unknown request")
-    fields = {name.strip().lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    # Only blanks are stripped, so that user names that differ in any other character stay apart.
+    fields = {name.strip().lower(): value.strip(" \t\r") for name, _, value in (line.partition(":") for line in lines)}
     length = fields.get("content-length")
     if length is not None and not re.fullmatch(r"[0-9]{1,18}", length):
         raise Refusal(os.EX_PROTOCOL, "bad Content-length")

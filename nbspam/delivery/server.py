@@ -1,5 +1,6 @@
 """Open the spamd socket, and keep one worker process running for each core."""
 
+import gc
 import os
 import signal
 import socket
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from nbspam import limits
 from nbspam.delivery.service import Service
-from nbspam.delivery.worker import run_worker
+from nbspam.delivery.worker import Worker
 from nbspam.errors import NbspamError, UnavailableError, UsageError
 
 _SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
@@ -77,6 +78,8 @@ def hold_signals() -> None:
 def serve(listener: socket.socket, service: Service, jobs: int) -> None:
     """Run until SIGTERM or SIGINT, and return when the workers have finished their requests."""
     lifeline, held = os.pipe()
+    # A worker that searched the loaded objects for cycles would write to them, and so get its own copy of each page.
+    gc.freeze()
 
     def start() -> int:
         if pid := os.fork():
@@ -84,7 +87,7 @@ def serve(listener: socket.socket, service: Service, jobs: int) -> None:
         try:
             os.close(held)
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
-            run_worker(listener, service, lifeline)
+            Worker(listener, service, lifeline).run()
         except Exception as error:
             service.complain(error)
         finally:

@@ -2,29 +2,39 @@
 
 import os
 import re
-from collections.abc import Callable
+from time import perf_counter
+from typing import NamedTuple
 
-from nbspam.api.learning import apply
-from nbspam.api.loading import load_text_model
+from nbspam.api.learning import Change, Lesson, apply, teach
+from nbspam.api.loading import load_text_model, open_base
+from nbspam.delivery.log import Log
+from nbspam.delivery.pipe import Complain
 from nbspam.delivery.protocol import PONG, Refusal, Request, reply, verdict_reply
+from nbspam.delivery.served import ServedModel
 from nbspam.delivery.stamp import Stamp
+from nbspam.delivery.users import Users
 from nbspam.errors import NbspamError
 from nbspam.model.text_model import TextModel
 from nbspam.sources.item import Item
 
-# Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
-_WARM_UP = 'Content-Type: text/html; charset=utf-8\n\n<p style="color:red">預熱 warm</p>'
+
+class Options(NamedTuple):
+    min_confidence: float
+    allow_tell: bool
+    users: str | None
+    """The folder of the personal models, if each user has one."""
+    quiet: bool
 
 
 class Service:
-    def __init__(
-        self, path: str, min_confidence: float, allow_tell: bool, complain: Callable[[Exception], None]
-    ) -> None:
-        self._path, self._min_confidence, self._allow_tell = path, min_confidence, allow_tell
-        self.complain = complain
-        self._version = self._file_version()
-        # A server that takes corrections may start from nothing, as `learn` does.
-        self._model = None if allow_tell and not self._version else self._load()
+    def __init__(self, path: str, options: Options, complain: Complain) -> None:
+        self._options, self.complain = options, complain
+        self._log = None if options.quiet else Log()
+        self._users = None if options.users is None else Users(options.users, complain)
+        self._served = ServedModel(path, open_base if self._users else load_text_model, complain)
+        # A server whose own model takes corrections may start from nothing, as `learn` does.
+        if self._users or not options.allow_tell or os.path.exists(path):
+            self._served.current()
 
     def answer(self, request: Request) -> bytes:
         try:
@@ -39,63 +49,55 @@ class Service:
             return Refusal(code, "see the server's log").reply
 
     def _check(self, request: Request) -> bytes:
+        start, min_confidence = perf_counter(), self._options.min_confidence
         try:
-            stamp = Stamp.of(self._current().classify(request.message, self._min_confidence), self._min_confidence)
+            verdict = self._model_for(request.user).classify(request.message, min_confidence)
+            stamp, log_odds, note = Stamp.of(verdict, min_confidence), verdict.log_odds, ""
         except Exception as error:
             self.complain(error)
             stamp = Stamp.failed(error)
+            log_odds, note = None, stamp.details
+        if self._log:
+            self._log.write(request, stamp.label, log_odds, perf_counter() - start, note)
         return verdict_reply(request, stamp, _body(request, stamp))
 
+    def _model_for(self, user: str) -> TextModel:
+        served = self._served.current()
+        return self._users.model(user, served) if self._users and user else served
+
     def _tell(self, request: Request) -> bytes:
-        if not self._allow_tell:
+        if not self._options.allow_tell:
             raise Refusal(os.EX_NOPERM, "TELL needs --allow-tell")
-        to_set, to_remove = ("local" in request.fields.get(name, "").lower() for name in ("set", "remove"))
-        kind = request.fields.get("message-class", "").lower()
-        if to_set == to_remove or (to_set and kind not in ("spam", "ham")):
-            raise Refusal(os.EX_PROTOCOL, "TELL needs Remove: local, or Set: local and a Message-class")
-        changes, skipped = apply(
-            self._label(kind) if to_set else None, [Item("TELL", request.message)], self._path, jobs=1
+        if self._users and not request.user:
+            raise Refusal(os.EX_NOPERM, "TELL needs a User")
+        start, label = perf_counter(), _label_to_teach(request)
+        change = self._correct(request, label)
+        if self._log:
+            note = f"action={change.action}"
+            self._log.write(request, label or "none", change.after.log_odds, perf_counter() - start, note)
+        if change.action in ("known", "unknown"):
+            return reply()
+        return reply("DidSet: local" if label else "DidRemove: local")
+
+    def _correct(self, request: Request, label: str | None) -> Change:
+        item = Item("TELL", request.message)
+        path = self._users.path(request.user) if self._users else self._served.path
+        base = self._served.current() if self._users else None
+        changes, skipped = (
+            teach([Lesson(item, label)], path, base=base) if label else apply(None, [item], path, base=base, jobs=1)
         )
         if skipped:
             raise Refusal(os.EX_DATAERR, f"the message is {skipped[0].reason}")
-        if changes[0].action in ("known", "unknown"):
-            return reply()
-        return reply("DidSet: local" if to_set else "DidRemove: local")
+        return changes[0]
 
-    def _label(self, kind: str) -> str:
-        """The protocol has only "ham" for the other of two classes, whatever the model calls it."""
-        if kind == "ham" and os.path.exists(self._path):
-            # The file is what gets corrected, and it may be newer than the model in memory.
-            model = load_text_model(self._path)
-            if model.spam is not None and len(model.classes) == 2:
-                return model.classes[1 - model.spam]
-        return kind
 
-    def _current(self) -> TextModel:
-        """The newest model that loads. A damaged one is reported once, and the old one stays."""
-        version = self._file_version()
-        if self._model is None:
-            self._model, self._version = self._load(), version
-        elif version != self._version:
-            self._version = version
-            try:
-                self._model = self._load()
-            except NbspamError as error:
-                self.complain(NbspamError(f"{error} The model in memory stays in use."))
-        return self._model
-
-    def _load(self) -> TextModel:
-        model = load_text_model(self._path)
-        model.warm()
-        model.classify(_WARM_UP)
-        return model
-
-    def _file_version(self) -> tuple[int, int, int] | None:
-        try:
-            status = os.stat(self._path)
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_ctime_ns
+def _label_to_teach(request: Request) -> str | None:
+    """None if the message is to be forgotten."""
+    to_set, to_remove = ("local" in request.fields.get(name, "").lower() for name in ("set", "remove"))
+    label = request.fields.get("message-class", "").lower()
+    if to_set == to_remove or (to_set and label not in ("spam", "ham")):
+        raise Refusal(os.EX_PROTOCOL, "TELL needs Remove: local, or Set: local and a Message-class")
+    return label if to_set else None
 
 
 def _body(request: Request, stamp: Stamp) -> bytes | None:

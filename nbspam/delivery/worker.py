@@ -1,12 +1,19 @@
-"""One server process: an event loop that reads requests from many clients at once."""
+"""One server process: an event loop that reads requests from many clients at once.
 
-import asyncio
+Most requests have arrived whole by the time they are accepted, and their replies fit the socket's buffer. They are
+answered on the spot, and never enter the selector. asyncio's set-up for a connection would cost as much as a verdict.
+"""
+
 import os
+import selectors
 import signal
 import socket
+import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import cast
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 from nbspam import limits
 from nbspam.delivery.protocol import Refusal, Request, RequestReader
@@ -14,96 +21,165 @@ from nbspam.delivery.service import Service
 
 # Up to this size a message takes milliseconds at worst. Larger ones, and TELL, go to a thread.
 _INLINE_BYTES = 32_768
+_READ_BYTES = 2**17
 _STOP_SECONDS = 10
-_POLL_SECONDS = 0.02
-# Corrections wait for one another anyway. In a thread of their own they never use up the threads that classify.
-_TEACHER = ThreadPoolExecutor(1)
+_PAUSE_SECONDS = 0.02
 
 
-class _Connection(asyncio.Protocol):
-    def __init__(self, service: Service, connections: "dict[_Connection, None]") -> None:
-        self._service, self._connections = service, connections
-        self._reader: RequestReader | None = RequestReader()
-        self._answer: asyncio.Future[bytes] | None = None
+class _Client:
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self.deadline = time.monotonic() + limits.REQUEST_SECONDS
         self.size = 0
+        self.reader: RequestReader | None = RequestReader()
+        """None once the request is whole or refused."""
+        self.answer: Future[bytes] | None = None
+        self.is_watched = False
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._deadline = asyncio.get_running_loop().call_later(limits.REQUEST_SECONDS, self._transport.abort)
-        self._connections[self] = None
-        if len(self._connections) > limits.CONNECTIONS:
-            # The client that has taken longest to send makes room, so that idle clients cannot lock others out.
-            next(other for other in self._connections if other._reader).turn_away()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._deadline.cancel()
-        if self._answer:
-            # A request that still waits for a thread would hold its memory outside every bound.
-            self._answer.cancel()
-        self._connections.pop(self, None)
+class Worker:
+    def __init__(self, listener: socket.socket, service: Service, lifeline: int) -> None:
+        """`lifeline` is a pipe that closes when the parent stops or dies."""
+        self._listener, self._service, self._lifeline = listener, service, lifeline
+        self._selector = selectors.DefaultSelector()
+        self._clients: dict[_Client, None] = {}
+        """In the order of their arrival, and so of their deadlines."""
+        # Corrections wait for one another anyway. In a thread of their own they never use up those that classify.
+        self._teacher, self._judges = ThreadPoolExecutor(1), ThreadPoolExecutor()
+        self._calls: deque[Callable[[], None]] = deque()
+        """What threads and signal handlers leave for the loop to do."""
+        self._alarm, self._bell = socket.socketpair()
+        self._is_accepting = True
 
-    def data_received(self, data: bytes) -> None:
-        if reader := self._reader:
-            self.size += len(data)
-            if self.size > _INLINE_BYTES and sum(other.size for other in self._connections) > limits.BUFFERED_BYTES:
-                max((other for other in self._connections if other._reader), key=lambda other: other.size).turn_away()
-            if self._reader:
-                self._advance(lambda: reader.feed(data))
+    def run(self) -> None:
+        """Serve until SIGTERM, SIGINT or the end of the lifeline, and then finish the requests in hand."""
+        self._listener.setblocking(False)
+        self._bell.setblocking(False)
+        self._selector.register(self._listener, selectors.EVENT_READ, self._accept)
+        self._selector.register(self._lifeline, selectors.EVENT_READ, self._stop)
+        self._selector.register(self._alarm, selectors.EVENT_READ, self._make_calls)
+        signal.set_wakeup_fd(self._bell.fileno())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._call_soon(self._stop))
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        while self._is_accepting or self._clients:
+            for key, _ in self._selector.select(_PAUSE_SECONDS if self._clients else None):
+                key.data()
+            while self._clients and (oldest := next(iter(self._clients))).deadline < time.monotonic():
+                self._close(oldest)
 
-    def eof_received(self) -> bool:
-        if self._reader:
-            self._advance(self._reader.finish)
-        # A client half-closes after its request, and still reads the reply.
-        return True
+    def _call_soon(self, call: Callable[[], None]) -> None:
+        self._calls.append(call)
+        with suppress(BlockingIOError):
+            self._bell.send(b".")
 
-    def turn_away(self) -> None:
-        self._connections.pop(self, None)
-        self._send(Refusal(os.EX_TEMPFAIL, "the server is busy").reply)
+    def _make_calls(self) -> None:
+        self._alarm.recv(_READ_BYTES)
+        while self._calls:
+            self._calls.popleft()()
 
-    def _advance(self, step: Callable[[], Request | None]) -> None:
+    def _stop(self) -> None:
+        if not self._is_accepting:
+            return
+        # Clients that connected before the signal are still served.
+        for _ in range(limits.CONNECTIONS):
+            self._accept()
+        self._is_accepting = False
+        self._selector.unregister(self._lifeline)
+        self._selector.unregister(self._listener)
+        self._listener.close()
+        for client in self._senders():
+            client.deadline = min(client.deadline, time.monotonic() + _STOP_SECONDS)
+        self._clients = dict.fromkeys(sorted(self._clients, key=lambda client: client.deadline))
+
+    def _accept(self) -> None:
+        """One client at a time, which leaves the next to a worker that is idle."""
+        if not self._is_accepting:
+            return
         try:
-            request = step()
+            client = _Client(self._listener.accept()[0])
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError:
+            # With no descriptor to spare the client stays in the queue, and the loop would spin.
+            time.sleep(_PAUSE_SECONDS)
+            return
+        client.socket.setblocking(False)
+        self._clients[client] = None
+        if len(self._clients) > limits.CONNECTIONS:
+            # The client that has taken longest to send makes room, so that idle clients cannot lock others out.
+            self._turn_away(self._senders()[0])
+        self._receive(client)
+        if client.reader:
+            self._watch(client, selectors.EVENT_READ, partial(self._receive, client))
+
+    def _senders(self) -> list[_Client]:
+        return [client for client in self._clients if client.reader]
+
+    def _receive(self, client: _Client) -> None:
+        if not client.reader:
+            return
+        try:
+            data = client.socket.recv(_READ_BYTES)
+            client.size += len(data)
+            # A client half-closes after its request, and still reads the reply.
+            request = client.reader.feed(data) if data else client.reader.finish()
+        except BlockingIOError:
+            return
+        except OSError:
+            self._close(client)
         except Refusal as refusal:
-            self._send(refusal.reply)
-            return
-        if request is None:
-            return
-        self._reader = None
-        if request.verb == "TELL" or self.size > _INLINE_BYTES:
-            pool = _TEACHER if request.verb == "TELL" else None
-            self._answer = asyncio.get_running_loop().run_in_executor(pool, self._service.answer, request)
-            self._answer.add_done_callback(lambda done: None if done.cancelled() else self._send(done.result()))
+            self._send(client, refusal.reply)
         else:
-            self._send(self._service.answer(request))
+            if client.size > _INLINE_BYTES and sum(other.size for other in self._clients) > limits.BUFFERED_BYTES:
+                self._turn_away(max(self._senders(), key=lambda other: other.size))
+            if request and client.reader:
+                self._answer(client, request)
 
-    def _send(self, reply: bytes) -> None:
-        self._reader = None
-        if not self._transport.is_closing():
-            self._transport.write(reply)
-            self._transport.close()
+    def _answer(self, client: _Client, request: Request) -> None:
+        client.reader = None
+        if request.verb != "TELL" and client.size <= _INLINE_BYTES:
+            self._send(client, self._service.answer(request))
+            return
+        self._unwatch(client)
+        pool = self._teacher if request.verb == "TELL" else self._judges
+        client.answer = pool.submit(self._service.answer, request)
+        client.answer.add_done_callback(lambda _: self._call_soon(partial(self._send_answer, client)))
 
+    def _send_answer(self, client: _Client) -> None:
+        if client.answer:
+            self._send(client, client.answer.result())
 
-def run_worker(listener: socket.socket, service: Service, lifeline: int) -> None:
-    """Serve until SIGTERM, or until `lifeline` closes because the parent has stopped or died."""
-    asyncio.run(_serve(listener, service, lifeline))
+    def _turn_away(self, client: _Client) -> None:
+        self._send(client, Refusal(os.EX_TEMPFAIL, "the server is busy").reply)
 
+    def _send(self, client: _Client, reply: bytes | memoryview) -> None:
+        client.reader = None
+        try:
+            sent = client.socket.send(reply)
+        except BlockingIOError:
+            sent = 0
+        except OSError:
+            sent = len(reply)
+        if sent < len(reply):
+            self._watch(client, selectors.EVENT_WRITE, partial(self._send, client, memoryview(reply)[sent:]))
+        else:
+            self._close(client)
 
-async def _serve(listener: socket.socket, service: Service, lifeline: int) -> None:
-    loop = asyncio.get_running_loop()
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stop.set)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    loop.add_reader(lifeline, stop.set)
-    connections: dict[_Connection, None] = {}
-    server = await loop.create_server(
-        lambda: _Connection(service, connections), sock=listener, backlog=limits.CONNECTIONS
-    )
-    await stop.wait()
-    loop.remove_reader(lifeline)
-    # Clients that connected before the signal are still accepted.
-    await asyncio.sleep(_POLL_SECONDS)
-    server.close()
-    deadline = loop.time() + _STOP_SECONDS
-    while connections and (loop.time() < deadline or not all(other._reader for other in connections)):
-        await asyncio.sleep(_POLL_SECONDS)
+    def _watch(self, client: _Client, event: int, call: Callable[[], None]) -> None:
+        (self._selector.modify if client.is_watched else self._selector.register)(client.socket, event, call)
+        client.is_watched = True
+
+    def _unwatch(self, client: _Client) -> None:
+        if client.is_watched:
+            self._selector.unregister(client.socket)
+            client.is_watched = False
+
+    def _close(self, client: _Client) -> None:
+        if client.answer:
+            # A request that still waits for a thread would hold its memory outside every bound.
+            client.answer.cancel()
+        client.reader = client.answer = None
+        self._unwatch(client)
+        client.socket.close()
+        del self._clients[client]

@@ -111,7 +111,7 @@ def serve(launch, patched, model):
 def server(executable, sample_model, tmp_path_factory):
     """Shared between tests, so it must be left running."""
     path = tmp_path_factory.mktemp("server") / "nbspam.sock"
-    running = Server([executable, "serve", "-m", sample_model, "-j", "1", "--socket", path])
+    running = Server([executable, "serve", "-m", sample_model, "-j", "1", "--quiet", "--socket", path])
     yield running
     running.kill()
 

@@ -47,7 +47,7 @@ def test_a_report_is_the_header_and_names_no_token(server, spam, ham):
 
 
 def test_process_writes_what_filter_writes(server, cli, model, spam):
-    forged = b"x-spam-status: No\nX-Nbspam: ham\n" + spam
+    forged = b"x-spam-status: No\nX-Spam-Level: ***\nX-Nbspam: ham\n" + spam
     assert server.ask("PROCESS", forged).body == cli("filter", "-m", model, "--header=spamassassin", stdin=spam).stdout
 
 
@@ -59,7 +59,7 @@ def test_exims_version_gets_no_content_length(server, spam):
     assert list(server.ask("REPORT", spam, version="1.2").fields) == ["Spam"]
 
 
-def test_the_user_is_ignored(server, spam):
+def test_the_user_is_ignored_without_personal_models(server, spam):
     assert server.ask("PROCESS", spam, "User: ../somebody") == server.ask("PROCESS", spam)
 
 

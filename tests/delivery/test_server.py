@@ -106,6 +106,14 @@ def test_a_replaced_model_is_used_for_the_next_request(serve, model, ham):
     assert server.ask("SYMBOLS", ham).body == b"NBSPAM_SPAM"
 
 
+def test_a_served_personal_model_follows_its_base(serve, model, spam, ham, tmp_path):
+    nbspam.learn("spam", spam, model=tmp_path / "own.npz", base=model)
+    server = serve("-m", tmp_path / "own.npz")
+    assert server.ask("SYMBOLS", ham).body == b"NBSPAM_HAM"
+    nbspam.learn("spam", ham, model=model)
+    assert server.ask("SYMBOLS", ham).body == b"NBSPAM_SPAM"
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -186,7 +194,7 @@ def test_a_request_that_is_cut_off_while_it_queues_is_dropped(serve, model, spam
     "kill, number", [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM), (os.killpg, signal.SIGINT)]
 )
 def test_a_stopping_server_finishes_its_requests(serve, ham, kill, number):
-    server = serve()
+    server = serve("--quiet")
     client = begun(server, ham)
     kill(server.process.pid, number)
     assert eventually(lambda: refuses_connections(server))
