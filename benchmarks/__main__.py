@@ -4,10 +4,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, methods, robustness, scale, speed
+from benchmarks import accuracy, mailbox, methods, robustness, scale, speed
 from benchmarks.corpora import unpack
 
-PARTS = {"accuracy": accuracy, "robustness": robustness, "methods": methods, "speed": speed, "scale": scale}
+PARTS = {
+    "accuracy": accuracy,
+    "robustness": robustness,
+    "methods": methods,
+    "speed": speed,
+    "scale": scale,
+    "mailbox": mailbox,
+}
 
 if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(PARTS):
     sys.exit(f"usage: {__doc__}\nThe parts are {', '.join(PARTS)}.")

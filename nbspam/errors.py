@@ -52,6 +52,18 @@ class WriteError(NbspamError):
     exit_code = os.EX_CANTCREAT
 
 
+class TemporaryError(NbspamError):
+    """A mail server cannot be reached, or fails for now."""
+
+    exit_code = os.EX_TEMPFAIL
+
+
+class LoginError(NbspamError):
+    """A mail server refuses the password. Trying again could lock the account."""
+
+    exit_code = os.EX_NOPERM
+
+
 def describe(error: BaseException) -> str:
     """An exception's repr can hold a whole message or model, so a bug shows only the start of its text."""
     if isinstance(error, MemoryError):

@@ -19,7 +19,8 @@ from nbspam.model.prior import check_prior
 from nbspam.model.settings import Settings
 from nbspam.model.text_model import TextModel
 from nbspam.store import writing
-from nbspam.store.reading import is_vacant, read
+from nbspam.store.location import is_vacant
+from nbspam.store.reading import read
 from nbspam.store.replace import replacing
 from nbspam.text.message import Message
 

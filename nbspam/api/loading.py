@@ -7,21 +7,11 @@ from nbspam.methods import choose
 from nbspam.model.classifier import Model
 from nbspam.model.knowledge import Knowledge
 from nbspam.model.text_model import TextModel
-from nbspam.store.reading import Stored, as_damage, is_vacant, read
+from nbspam.store.location import is_vacant
+from nbspam.store.location import model_path as model_path
+from nbspam.store.reading import Stored, as_damage, read
 
 Path = str | os.PathLike[str]
-
-
-def model_path(path: Path | None = None) -> str:
-    """The path given, else $NBSPAM_MODEL, else the model in the XDG data folder."""
-    if path is not None and not os.fspath(path):
-        raise UsageError("the model's path is empty.")
-    if chosen := path or os.environ.get("NBSPAM_MODEL"):
-        return os.path.expanduser(chosen)
-    folder = os.environ.get("XDG_DATA_HOME", "")
-    return os.path.join(
-        folder if os.path.isabs(folder) else os.path.expanduser("~/.local/share"), "nbspam", "model.npz"
-    )
 
 
 def load(path: Path | None = None, *, base: Path | None = None) -> Model:

@@ -18,6 +18,7 @@ from nbspam.model.settings import Settings
 from nbspam.sources.item import Item, Skipped
 from nbspam.store import writing
 from nbspam.store.replace import replacing
+from nbspam.store.sorting.files import recollect
 
 _DEFAULT = Settings()
 
@@ -57,6 +58,8 @@ def train(
     lines: bool = False,
     label_column: str | None = None,
     text_column: str | None = None,
+    password_command: str | None = None,
+    oauth: bool = False,
     fresh: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -64,10 +67,11 @@ def train(
 ) -> Trained:
     """Train a model and write it. The arguments are the options of `nbspam train`."""
     settings = Settings(method, float(alpha), prior, unseen, smoothing, max_tokens, spam_label).checked()
+    filed, junk_folders = recollect(model_path(model))
     reading = Reading(
-        jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=unconfirmed
+        jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=filed.union(unconfirmed)
     )
-    source = Source(corpora, spam, ham, lines, label_column, text_column)
+    source = Source(corpora, spam, ham, lines, label_column, text_column, password_command, oauth, junk_folders)
     return _train(choose(settings), source, reading, model_path(model), fresh)
 
 

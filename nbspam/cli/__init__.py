@@ -10,7 +10,20 @@ from typing import NoReturn
 from nbspam.errors import NbspamError
 from nbspam.report.plain import complain
 
-COMMANDS = ("train", "classify", "eval", "inspect", "export", "filter", "learn", "forget", "history", "undo", "serve")
+COMMANDS = (
+    "sort",
+    "train",
+    "classify",
+    "eval",
+    "inspect",
+    "export",
+    "filter",
+    "learn",
+    "forget",
+    "history",
+    "undo",
+    "serve",
+)
 _INTERRUPTED = 130
 
 

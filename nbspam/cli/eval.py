@@ -7,6 +7,7 @@ from nbspam.cli import options
 
 @click.command("eval")
 @options.corpus
+@options.login
 @options.model
 @click.option("--folds", type=click.IntRange(2), metavar="K", help="Cross-validate with K folds.")
 @click.option("--compare", is_flag=True, help="Cross-validate every method on the same folds.")
@@ -43,9 +44,11 @@ def command(
     from nbspam.report.evaluation import show_evaluation
     from nbspam.report.evaluation_plot import plot_evaluation
     from nbspam.report.plain import json_line
+    from nbspam.store.sorting.files import recollect
 
     if plot:
         check_target(plot)
+    given["junk_folders"] = recollect(model_path(model)).junk_folders
     source = Source(*(given.pop(name) for name in Source._fields))
     with progress("Read") as advance:
         plan = Plan(folds, online, compare, jobs, advance)

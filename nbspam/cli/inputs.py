@@ -85,7 +85,7 @@ def to_correct(
 def _spam_label(model: str | None, base: str | None) -> str | None:
     """The name of the model's spam class, the only one that junk folders may teach."""
     from nbspam.api.loading import model_path, open_model
-    from nbspam.store.reading import is_vacant
+    from nbspam.store.location import is_vacant
 
     if is_vacant(path := model_path(model)) and not base:
         return None

@@ -90,3 +90,12 @@ def _stacked(command: Command, *decorators: Callable[[Command], Command]) -> Com
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def login(command: Command) -> Command:
+    """How to log in to an IMAP account."""
+    return _stacked(
+        command,
+        click.option("--password-command", metavar="COMMAND", help="A shell command that prints the IMAP password."),
+        click.option("--oauth", is_flag=True, help="Send the password as an OAuth 2 token."),
+    )

@@ -7,6 +7,7 @@ from nbspam.cli import options
 
 @click.command("train")
 @options.corpus
+@options.login
 @options.model
 @options.settings
 @options.max_tokens
@@ -17,12 +18,13 @@ from nbspam.cli import options
 def command(corpora: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Train a model on labelled messages.
 
-    A CORPUS is a folder with one subfolder or mbox for each class, a labelled CSV or TSV, or a TREC index.
+    A CORPUS is a Maildir, an IMAP URL, Gmail's exported mbox, a folder with one subfolder or mbox for each class, a
+    labelled table, or a TREC index.
 
     \b
     Examples:
       nbspam train sample_corpus/
-      nbspam train --ham ~/Maildir --spam ~/Maildir/.Junk
+      nbspam train ~/Maildir
     """
     from nbspam.api.training import train
     from nbspam.report.console import progress

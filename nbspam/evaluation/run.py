@@ -23,7 +23,7 @@ from nbspam.model.arrays import Floats, Ints
 from nbspam.model.classes import resolve, spam_class
 from nbspam.model.classifier import Model
 from nbspam.model.settings import Settings
-from nbspam.store.reading import is_vacant
+from nbspam.store.location import is_vacant
 
 _DEFAULT_FOLDS = 5
 _FEWEST_MESSAGES_FOR_WORKERS = 500

@@ -1,16 +1,18 @@
 """Labelled messages: class folders, mailboxes, TREC indexes, tables, and paths named with --spam and --ham."""
 
 import os
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from nbspam import charsets
 from nbspam.errors import DataError, UsageError
 from nbspam.sources import trec
 from nbspam.sources.files import MBOX_SUFFIXES, TABLE_SUFFIXES, head_of, plain_name
-from nbspam.sources.folders import inbox_of, is_clutter, is_folder, is_maildir, list_folder
+from nbspam.sources.folders import inbox_of, is_clutter, is_folder, is_maildir, is_url, list_folder
 from nbspam.sources.item import Item, Skipped, cannot_read
 from nbspam.sources.labels import identity, spam_class
+from nbspam.sources.mailboxes.account import Credentials
+from nbspam.sources.mailboxes.labelled import named_junk, read_account
 from nbspam.sources.mbox import is_mbox
 from nbspam.sources.paths import Labelling, read_path
 from nbspam.sources.tables.cells import load_table
@@ -28,19 +30,26 @@ def read_corpus(
     label_column: str | None = None,
     text_column: str | None = None,
     spam_label: str | None = None,
+    credentials: Credentials | None = None,
+    junk_folders: Mapping[str, str] | None = None,
 ) -> Iterator[Item | Skipped]:
     """Read the corpora, then the (label, path) pairs. Where one path lies inside another, the deeper one wins.
 
+    `junk_folders` gives, by mailbox, a folder that is junk whatever its name.
     A path that is missing or is no corpus raises at once, before any message is read.
     """
     roots = _named_roots(labelled)
-    corpus_paths = {os.path.realpath(path): path for path in corpora}
-    parts: list[Iterable[Item | Skipped]] = []
+    corpus_paths = {os.path.realpath(path): path for path in corpora if not is_url(path)}
+    junk_folders, whole = junk_folders or {}, Labelling.of_mailbox(spam_label)
+    parts: list[Iterable[Item | Skipped]] = [
+        read_account(url, credentials or Credentials(), whole, junk_folders) for url in filter(is_url, corpora)
+    ]
     classes: dict[str, tuple[str, str]] = {}
     mailboxes = []
     for path in corpus_paths.values():
         if _is_mailbox(path):
             mailboxes.append(path)
+            classes |= {junk: (spam_label or "spam", junk) for junk in named_junk(path, junk_folders)}
         elif not is_folder(path):
             parts.append(_read_listing(path, label_column, text_column))
         elif index := _index_of(path):
@@ -54,7 +63,7 @@ def read_corpus(
     labels = list({identity(label) for label, _ in roots.values()})
     spam = spam_class(labels, spam_label)
     spam_name = None if spam is None else labels[spam]
-    parts += [read_path(path, Labelling.of_mailbox(spam_label), False, claimed) for path in mailboxes]
+    parts += [read_path(path, whole, False, claimed) for path in mailboxes]
     parts += [read_path(path, Labelling.of(label, spam_name), lines, claimed) for label, path in roots.values()]
     return chain.from_iterable(parts)
 

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
+from nbspam.errors import UsageError
 from nbspam.sources.item import DELETED, Skipped, cannot_read, unreadable
 from nbspam.sources.roles import Role, role_of
 
@@ -34,8 +35,15 @@ class File(NamedTuple):
     """The mail folder that it lies in, and that folder's role."""
 
 
+def is_url(address: str) -> bool:
+    return address.lower().startswith(("imap://", "imaps://"))
+
+
 def file_mode(path: str) -> int:
     """Return the mode of a path that the user gave, or raise MissingError."""
+    if is_url(path):
+        # The URL is not repeated, since it may hold a password.
+        raise UsageError("an IMAP account is read whole, as the argument of sort, train or eval.")
     try:
         return os.stat(path).st_mode
     except OSError as error:

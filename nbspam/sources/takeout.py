@@ -9,6 +9,7 @@ _NEAR_TOP = 2**14
 
 
 def is_takeout(head: bytes) -> bool:
+    head = head.replace(b"\r", b"\n")
     return b"\nX-GM-THRID:" in head or b"\n" + _LABELS in head
 
 

@@ -1,6 +1,5 @@
 """Open a model file of any kind and format."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
@@ -39,11 +38,6 @@ def read(path: str, *, check_all: bool = False) -> Stored:
         raise MissingError(f"there is no model at {path}. Make one with nbspam train, or name one with -m.") from None
     except OSError as error:
         raise cannot_read(path, error) from error
-
-
-def is_vacant(path: str) -> bool:
-    """Whether there is no model yet. An empty file, as mktemp or touch leaves, counts as none."""
-    return not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path))
 
 
 def is_model(path: str) -> bool:

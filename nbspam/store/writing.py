@@ -8,7 +8,8 @@ from nbspam.model.knowledge import Knowledge
 from nbspam.sources.item import cannot_read
 from nbspam.store import npz
 from nbspam.store.archive import write_archive
-from nbspam.store.reading import Stored, is_model, is_vacant, read
+from nbspam.store.location import is_vacant
+from nbspam.store.reading import Stored, is_model, read
 from nbspam.store.replace import back_up, backup_path
 
 

@@ -1,0 +1,1 @@
+"""A Maildir or an IMAP account, behind one interface."""

@@ -1,0 +1,1 @@
+"""What `sort` remembers of each mailbox between runs: one SQLite file beside the model."""

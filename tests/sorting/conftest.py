@@ -1,0 +1,145 @@
+import json
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from nbspam import cli
+from tests.support.dovecot import PASSWORD, running_dovecot
+from tests.support.people import ImapPerson, MaildirPerson
+from tests.support.relay import running_relay
+
+CAPABILITIES = ["IMAP4rev1", "ID", "NAMESPACE", "CONDSTORE", "MOVE", "IDLE", "SPECIAL-USE", "UIDPLUS"]
+SPECIAL_USE = """
+namespace inbox {
+  inbox = yes
+  mailbox Unwanted {
+    special_use = \\Junk
+  }
+  mailbox Gone {
+    special_use = \\Trash
+  }
+  mailbox Written {
+    special_use = \\Sent
+  }
+  mailbox Everything {
+    special_use = \\All
+  }
+}
+"""
+# What each kind of server lacks. The last is like 163: it also demands ID, and names its folders in Chinese.
+SERVERS = {
+    "dovecot": [],
+    "no MOVE": ["MOVE"],
+    "no IDLE": ["IDLE"],
+    "no SPECIAL-USE": ["SPECIAL-USE"],
+    "no UIDPLUS": ["UIDPLUS"],
+    "bare": ["NAMESPACE", "CONDSTORE", "MOVE", "IDLE", "SPECIAL-USE", "UIDPLUS"],
+}
+
+
+def pytest_generate_tests(metafunc):
+    if "kind" in metafunc.fixturenames and not any(metafunc.definition.iter_markers("parametrize")):
+        metafunc.parametrize("kind", ["Maildir++", "mbsync", *SERVERS])
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with ExitStack() as stack:
+        started = {}
+
+        def server(kind):
+            if kind not in started:
+                offered = [name for name in CAPABILITIES if name not in SERVERS[kind]]
+                settings = f"imap_capability = {' '.join(offered)}\n" + SPECIAL_USE * ("SPECIAL-USE" in offered)
+                started[kind] = stack.enter_context(running_dovecot(settings + "ssl = no\n" * (kind == "bare")))
+            return started[kind]
+
+        yield server
+
+
+@pytest.fixture
+def new_person(servers, tmp_path_factory, monkeypatch):
+    with ExitStack() as stack:
+
+        def make(kind):
+            if kind not in SERVERS:
+                return MaildirPerson(tmp_path_factory.mktemp("mail") / "Mail", side_by_side=kind == "mbsync")
+            dovecot = servers(kind)
+            monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.authority))
+            monkeypatch.setenv("NBSPAM_PASSWORD", PASSWORD)
+            if kind == "bare":
+                relay = stack.enter_context(running_relay(dovecot.port, demands_id=True))
+                person = ImapPerson(dovecot, f"imap://{{user}}@127.0.0.1:{relay.port}")
+                person.relay, person.junk, person.trash, person.sent = relay, "垃圾邮件", "已删除", "已发送"
+            else:
+                person = ImapPerson(dovecot)
+            if "SPECIAL-USE" not in SERVERS[kind]:
+                person.junk, person.trash, person.sent = "Unwanted", "Gone", "Written"
+            stack.callback(lambda: person.client.shutdown())
+            return person
+
+        yield make
+
+
+@pytest.fixture
+def person(new_person, kind):
+    made = new_person(kind)
+    made.create(made.junk)
+    return made
+
+
+@pytest.fixture(scope="session")
+def hams(samples):
+    return [path.read_bytes().replace(b"\r\n", b"\n") for path in sorted((samples / "ham").iterdir())]
+
+
+@pytest.fixture(scope="session")
+def spams(samples):
+    return [path.read_bytes().replace(b"\r\n", b"\n") for path in sorted((samples / "spam").iterdir())]
+
+
+@pytest.fixture
+def fresh():
+    """A message like the one given, which no model has seen."""
+    numbers = iter(range(10**6))
+    return lambda raw: raw.replace(b"Message-ID: <", b"Message-ID: <%d." % next(numbers), 1)
+
+
+@pytest.fixture
+def junk_mail(samples, fresh):
+    return lambda: fresh((samples / "spam" / "en-lottery-win.eml").read_bytes())
+
+
+@pytest.fixture
+def good_mail(ham, fresh):
+    return lambda: fresh(ham)
+
+
+@pytest.fixture
+def run_sort(model, capfd):
+    """Run the command in this process, and return its actions. Its notices are left in `run_sort.notices`."""
+
+    def run(person, *options, code=0):
+        capfd.readouterr()
+        result = cli.run(["sort", person.address, "-m", str(model), "--json", *options])
+        out, run.notices = capfd.readouterr()
+        assert code is None or result == code, run.notices
+        run.lines = [json.loads(line) for line in out.splitlines()]
+        return [" ".join(filter(None, [line["action"], line.get("label")])) for line in run.lines]
+
+    return run
+
+
+@pytest.fixture
+def sort(person, run_sort):
+    return lambda *options, **checks: run_sort(person, *options, **checks)
+
+
+@pytest.fixture
+def wait_days(monkeypatch):
+    def wait(days):
+        before = time.time
+        monkeypatch.setattr(time, "time", lambda: before() + days * 86400)
+
+    return wait

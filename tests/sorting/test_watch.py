@@ -1,0 +1,49 @@
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+PATIENCE = 25
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextmanager
+def watching(executable, person, model, junk_mail):
+    person.create(person.junk)
+    person.add("INBOX", junk_mail())
+    command = [executable, "sort", person.address, "-m", model, "--watch", "--all"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith("moved\tspam\t")
+            yield process
+            process.terminate()
+            assert process.wait(PATIENCE) == 0
+        finally:
+            process.kill()
+
+
+def test_it_files_and_learns_as_mail_comes_and_stops_on_sigterm(person, executable, model, junk_mail):
+    with watching(executable, person, model, junk_mail) as process:
+        person.add("INBOX", message := junk_mail())
+        eventually(lambda: message in person.contents(person.junk))
+        assert process.stdout.readline().startswith("moved\tspam\t")
+        person.move(person.junk, message, "INBOX")
+        assert process.stdout.readline().startswith("learned\tham\t")
+
+
+@pytest.mark.parametrize("kind", ["bare"])
+def test_it_reconnects_with_growing_pauses(person, executable, model, junk_mail):
+    with watching(executable, person, model, junk_mail) as process:
+        person.relay.refusal = lambda command: "NO [UNAVAILABLE] Later" if command.startswith("LOGIN") else None
+        person.relay.hang_up()
+        assert [process.stderr.readline()[-8:] for _ in range(2)] == ["in 1 s.\n", "in 2 s.\n"]
+        person.relay.refusal = lambda command: None
+        person.add("INBOX", message := junk_mail())
+        eventually(lambda: message in person.contents(person.junk))
