@@ -43,8 +43,8 @@ def containers(draw, inner):
     parts = draw(st.lists(inner, min_size=1, max_size=3))
     for part in parts:
         outer.attach(part)
-    # An inner boundary is the start of each outer one.
-    outer.set_boundary(draw(st.sampled_from(["b", "=_a b", "(x):?"])) + "0" * len(list(outer.walk())))
+    # An outer boundary is the start of each inner one.
+    outer.set_boundary(draw(st.sampled_from(["b", "=_a b", "(x):?"])) + "0" * (50 - len(list(outer.walk()))))
     outer.preamble, outer.epilogue = draw(st.none() | st.just("before")), draw(st.none() | st.just("after"))
     return outer
 
