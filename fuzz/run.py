@@ -13,14 +13,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["nbspam"]):
-    import nbspam.api.formats
-
     import nbspam
+    import nbspam.store.reading
     import nbspam.text.html
     from nbspam.delivery.protocol import Refusal, RequestReader
     from nbspam.delivery.stamp import Stamp
     from nbspam.errors import DataError, LimitError, ModelError
-    from nbspam.model import jsonfile
+    from nbspam.store import jsonfile
     from nbspam.text.chinese import Segmenter
     from nbspam.text.envelope import envelope
     from nbspam.text.folding import folded
