@@ -24,8 +24,8 @@ class Weighted(TextMethod):
     is_calibrated = True
     groups, scored_groups = len(FAMILIES), len(GROUP_FAMILIES)
     message_weight = 1_000
-    # About half of all tokens occur only in a message or two that the model finds easy, and tell nothing more.
-    least_count = 20
+    # Most tokens occur only in a few messages that the model finds easy, and tell nothing more.
+    least_count = 60
 
     def tokens(self, message: Message, segmenter: Segmenter) -> Tokens:
         return rich_tokens(message, segmenter)

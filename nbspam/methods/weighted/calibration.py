@@ -23,7 +23,7 @@ _SHARE_WITHOUT_DELIVERY = 0.3
 _MOST_MESSAGES = 16_000
 
 # Mail is unfamiliar below both this share of the usual ham's likeness and this quantile of the ham's coverage.
-_FAMILIAR_LIKENESS = 0.3
+_FAMILIAR_LIKENESS = 0.27
 _FAMILIAR_COVERAGE = 0.1
 
 
@@ -78,11 +78,11 @@ def _chosen(ledger: Ledger, spam: int | None) -> tuple[Ledger, Floats]:
 def _class_importance(sizes: Ints, spam: int | None) -> Floats:
     """The share of spam in someone's folders says little about their new mail, least of all while a class is scarce.
 
-    So the larger side counts for less: spam at most once to twice the ham, and ham at most thrice a little spam.
+    So each side counts for at most a multiple of the other, which grows as the other becomes plentiful.
     """
     importance = np.ones(len(sizes))
     if spam is not None and 0 < (spams := int(sizes[spam])) < sizes.sum():
         hams = int(sizes.sum()) - spams
-        importance *= min(1, max(3, spams / 25) * spams / hams)
-        importance[spam] = min(1, (1 + hams / (hams + 200)) * hams / spams)
+        importance *= min(1, max(2, spams / 25) * spams / hams)
+        importance[spam] = min(1, (0.6 + 1.6 * hams / (hams + 400)) * hams / spams)
     return importance

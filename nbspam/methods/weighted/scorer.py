@@ -23,7 +23,7 @@ PASSAGE = "one passage reads as spam"
 UNFAMILIAR = "unlike any good mail that the model knows"
 
 # A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
-_PASSAGE_BAR = 3.5
+_PASSAGE_BAR = 4.0
 _LOG_ODDS_AT_BAR = 2.2
 _PASSAGE_SLOPE = 0.25
 # Unfamiliar mail is held to these log-odds, which are short of what any command files as spam.

@@ -19,7 +19,7 @@ _ROUNDS = 3
 # What a message weighs that the model gets right beyond doubt, as a share of one that it gets wrong.
 _FLOOR = 0.005
 # Errors are taken from scores divided by this, so that a message that was only just right still counts.
-_TEMPERATURE = 2
+_TEMPERATURE = 2.5
 # Every class is taken to have each token in one message of the whole corpus. A token that a scarce class lacks is
 # weak evidence, so the corpus counts as at most this many times its smallest class.
 _MOST_LOPSIDED = 4
@@ -76,7 +76,7 @@ def _weighed(tally: Tally, batch: Batch, holders: Ints) -> Ledger:
     weights = batch.copies * max(
         old.weights.sum() // old.copies.sum() if len(old.copies) else Weighted.message_weight, 1
     )
-    errors, fit = np.zeros(len(weights)), None
+    errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
     for done in range(1, _ROUNDS + 2):
         trial = Counted(
             counts.copy(), tally.weights + np.bincount(batch.labels, weights, classes), smoothing, tally.spam
@@ -89,8 +89,10 @@ def _weighed(tally: Tally, batch: Batch, holders: Ints) -> Ledger:
         surprise, trust = _judged(fit, everything, everything.scores[:, families])
         everything.traits[:, TRUST], new.traits[:, TRUST] = trust, trust[len(old.labels) :]
         if done <= _ROUNDS:
+            # Means over the rounds, since a message that one round weighs little looks harder in the next.
             errors += surprise[len(old.labels) :]
-            weights = _weights(errors / done, new.traits[:, TRUST], batch)
+            trusts += new.traits[:, TRUST]
+            weights = _weights(errors / done, trusts / done, batch)
     assert fit is not None
     tally.parameters = {
         "smoothing": smoothing,
