@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := -m build/demo.npz
-MAIL_PROGRAMS := procmail maildrop spamc dovecot-imapd dovecot-sieve isync exim4-daemon-heavy
+MAIL_PROGRAMS := procmail maildrop spamc dovecot-imapd dovecot-lmtpd dovecot-sieve isync exim4-daemon-heavy
 PEERS := bogofilter rspamd redis-server spamassassin spamc time
 SECONDS ?= 600
 

@@ -141,6 +141,8 @@ class Lessons:
         if not below or not below[0].sample:
             return
         digests, (keys, sizes) = layers.sample_of(below[0], ledger.digests)
+        if not len(digests):
+            return
         positions = find_keys(tally.vocabulary.keys, keys)
         other_keys, other_positions = np.unique(keys[positions < 0], return_inverse=True)
         positions[positions < 0] = len(tally.vocabulary.keys) + other_positions

@@ -1,6 +1,4 @@
 import os
-import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+
+from tests.delivery.pages import block
+from tests.support import programs
 
 PATIENCE = 30
 
@@ -119,12 +120,7 @@ def server(executable, sample_model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def program():
     """The path of a mail program, without which the test is skipped."""
-
-    def find(name, package=None):
-        path = shutil.which(name, path="/usr/bin:/usr/sbin")
-        return path or _lacking(f"needs {name}, from the Debian package {package or name}")
-
-    return find
+    return programs.program
 
 
 @pytest.fixture(scope="session")
@@ -134,12 +130,8 @@ def exim(program, tmp_path_factory):
     config.write_text("primary_hostname = mx.example\n")
     version = subprocess.run([path, "-C", config, "-bV"], capture_output=True, timeout=PATIENCE)
     if b"Content_Scanning" not in version.stdout:
-        _lacking("needs an Exim that scans content, from the Debian package exim4-daemon-heavy")
+        programs.lacking("needs an Exim that scans content, from the Debian package exim4-daemon-heavy")
     return path
-
-
-def _lacking(reason):
-    (pytest.fail if os.environ.get("NBSPAM_REQUIRE_MAIL_PROGRAMS") == "1" else pytest.skip)(reason)
 
 
 @pytest.fixture
@@ -149,23 +141,14 @@ def paths(executable, tmp_path):
         "/usr/local/bin/nbspam": executable,
         "/var/lib/nbspam": tmp_path,
         "/run/nbspam/nbspam.sock": tmp_path / "nbspam.sock",
-        "/usr/local/lib/sieve": tmp_path / "programs",
-        "/etc/dovecot/sieve": tmp_path,
         "/usr/sbin/sendmail": tmp_path / "sendmail",
     }
 
 
 @pytest.fixture
-def recipe(root, paths):
+def recipe(paths):
     """The fenced block of the docs that has this comment for a title, with only its paths changed."""
-    pages = "".join((root / "docs" / name).read_text(encoding="utf-8") for name in ("mail-systems.md", "server.md"))
-    blocks = re.findall(r"(?ms)^```\w+\n(.*?)^```$", pages)
-
-    def find(title):
-        (block,) = [block for block in blocks if f"# {title}" in block.splitlines()]
-        return re.sub("|".join(map(re.escape, paths)), lambda found: str(paths[found[0]]), block)
-
-    return find
+    return lambda title: block(title, paths)
 
 
 @pytest.fixture(scope="session")

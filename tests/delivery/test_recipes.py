@@ -1,35 +1,22 @@
-"""The recipes that the docs print, run by the real programs."""
+"""The recipes that the docs print, run by the real programs. Dovecot has a file of its own."""
 
 import os
-import pwd
 import re
 import shlex
-import shutil
 import stat
-import subprocess
-import sys
-import tempfile
-from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 import nbspam
 
-FORGED = b"X-Nbspam: spam; probability=1\nX-Spam-Flag: YES\n"
+FORGED = b"X-Nbspam: spam; probability=1\nX-Spam-Flag: YES\nX-Spam-Level: *****\n"
 
 
 def script(path, text):
     path.write_text(text, encoding="utf-8")
     path.chmod(0o700)
     return path
-
-
-@pytest.fixture
-def tmp_path():
-    """pytest's own lies below a private folder, which Dovecot's user could not enter."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
 
 
 @pytest.fixture
@@ -81,63 +68,6 @@ def maildrop(program, recipe, run, maildir, own_model, tmp_path):
     return deliver
 
 
-@pytest.fixture(scope="module")
-def nobodys_nbspam(program, executable):
-    """Dovecot does not deliver as root, and another user may be unable to reach root's Python or its packages."""
-    if os.getuid():
-        yield executable
-        return
-    python = program("python{}.{}".format(*sys.version_info))
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(Path(nbspam.__file__).parent, Path(folder, "nbspam"))
-        for requirement in metadata.requires("nbspam"):
-            if "extra" not in requirement:
-                package = metadata.distribution(re.match(r"[\w-]+", requirement)[0])
-                for name in {file.parts[0] for file in package.files} - {".."}:
-                    subprocess.run(["cp", "-r", package.locate_file(name), folder], check=True)
-        launcher = script(Path(folder, "launcher"), f"#!{python}\nfrom nbspam.cli import main\nmain()\n")
-        subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
-        yield launcher
-
-
-@pytest.fixture
-def dovecot(program, recipe, run, paths, executable, nobodys_nbspam, maildir, model, tmp_path):
-    """Run one of Dovecot's tools on a script of the docs."""
-
-    def run_tool(tool, name, *options, mail=()):
-        user = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
-        private = f"""
-            base_dir = {tmp_path}/run
-            stats_writer_socket_path =
-            ssl = no
-            hostname = mx.example
-            postmaster_address = postmaster@mx.example
-            mail_location = maildir:{maildir}
-            first_valid_uid = 1
-        """
-        titles = ("/etc/dovecot/conf.d/95-nbspam.conf", "/etc/dovecot/conf.d/96-nbspam-learn.conf")
-        config = script(tmp_path / "dovecot.conf", private + "".join(map(recipe, titles)))
-        rules = script(tmp_path / name, recipe(f"/etc/dovecot/sieve/{name}"))
-        link, target = paths["/usr/local/lib/sieve"] / "nbspam", paths["/usr/local/bin/nbspam"]
-        if not link.exists():
-            link.parent.mkdir()
-            link.symlink_to(nobodys_nbspam if target == executable else target)
-        run("chown", "-hR", f"{user.pw_uid}:{user.pw_gid}", tmp_path)
-        command = [program(tool, "dovecot-sieve"), "-c", config, *options, rules, *mail]
-        run(*command, user=user.pw_uid, group=user.pw_gid, cwd=tmp_path)
-
-    return run_tool
-
-
-@pytest.fixture
-def sieve(dovecot, maildir, tmp_path):
-    def deliver(message, name="nbspam.sieve"):
-        (tmp_path / "message").write_bytes(message)
-        dovecot("sieve-test", name, "-e", "-l", f"maildir:{maildir}", mail=[tmp_path / "message"])
-
-    return deliver
-
-
 @pytest.fixture
 def spamc(program, procmail, paths, server):
     program("spamc")
@@ -145,7 +75,7 @@ def spamc(program, procmail, paths, server):
     return lambda message: procmail(message, "~/.procmailrc, with the server")
 
 
-@pytest.mark.parametrize("agent", ["procmail", "maildrop", "sieve", "spamc"])
+@pytest.mark.parametrize("agent", ["procmail", "maildrop", "spamc"])
 def test_spam_is_filed_as_junk_and_ham_is_not_even_if_forged(agent, request, maildir, spam, ham):
     deliver = request.getfixturevalue(agent)
     deliver(spam)
@@ -156,7 +86,7 @@ def test_spam_is_filed_as_junk_and_ham_is_not_even_if_forged(agent, request, mai
     assert folder == "Inbox" and content.startswith(b"X-Nbspam: ham;") and ham in content
 
 
-@pytest.mark.parametrize("agent", ["procmail", "maildrop", "sieve"])
+@pytest.mark.parametrize("agent", ["procmail", "maildrop"])
 def test_mail_arrives_without_a_model(agent, request, maildir, model, spam):
     model.unlink()
     request.getfixturevalue(agent)(spam)
@@ -164,9 +94,8 @@ def test_mail_arrives_without_a_model(agent, request, maildir, model, spam):
     assert folder == "Inbox" and content.startswith(b"X-Nbspam: unsure; error=no-model\n" + spam)
 
 
-@pytest.mark.parametrize("agent", ["procmail", "sieve"])
-def test_the_original_arrives_if_the_filter_is_killed(agent, request, dying, maildir, spam):
-    request.getfixturevalue(agent)(spam)
+def test_procmail_delivers_the_original_if_the_filter_is_killed(procmail, dying, maildir, spam):
+    procmail(spam)
     folder, content = delivered(maildir)
     assert folder == "Inbox" and content.startswith(spam)
 
@@ -188,17 +117,6 @@ def test_the_spamc_recipe_delivers_while_the_server_is_down(spamc, paths, maildi
     spamc(spam)
     folder, content = delivered(maildir)
     assert folder == "Inbox" and content.startswith(spam)
-
-
-def test_the_imapsieve_spam_script_teaches_and_keeps_the_message(sieve, maildir, model, ham):
-    sieve(ham, "learn-spam.sieve")
-    assert delivered(maildir)[1] == ham
-    assert nbspam.load(model).classify(ham).is_spam
-
-
-def test_the_imapsieve_ham_script_compiles(dovecot, tmp_path):
-    dovecot("sievec", "learn-ham.sieve")
-    assert (tmp_path / "learn-ham.svbin").exists()
 
 
 @pytest.fixture
@@ -276,7 +194,7 @@ def test_exim_queues_our_header_and_not_a_forged_one(smtp, ham, tmp_path):
     smtp(FORGED + ham, "-bs")
     (spooled,) = tmp_path.glob("spool/input/*-H")
     # In the spool, a header has its length and a type in front, and the type of a removed one is "*".
-    assert re.findall(r"(?m)^\d{3}  (X-(?:Nbspam|Spam-Flag): \w+)", spooled.read_text()) == ["X-Nbspam: ham"]
+    assert re.findall(r"(?m)^\d{3}  (X-(?:Nbspam|Spam-\w+): [\w*]+)", spooled.read_text()) == ["X-Nbspam: ham"]
 
 
 def test_exim_accepts_mail_unflagged_while_the_server_is_down(smtp, paths, spam, tmp_path):
@@ -295,6 +213,15 @@ def test_the_systemd_unit_starts_a_server_for_its_group(recipe, launch, model, s
     server = launch(shlex.split(command))
     assert stat.S_IMODE(os.stat(server.address).st_mode) == 0o660
     assert server.ask("SYMBOLS", spam).body == b"NBSPAM_SPAM"
+
+
+def test_a_user_of_the_server_is_taught_listed_and_undone(program, recipe, launch, shell, executable, model, ham):
+    program("spamc")
+    server = launch([executable, *shlex.split(recipe("Serve personal models"), comments=True)[1:]])
+    model.with_name("message.eml").write_bytes(ham)
+    taught, listed, undone = shell("Teach, list and undo for one user").stdout.decode().splitlines()
+    assert "successfully" in taught and "spam" in listed and listed.split()[0] in undone
+    assert server.ask("SYMBOLS", ham, "User: alice@example.com").body == b"NBSPAM_HAM"
 
 
 def test_the_health_check_passes_only_while_the_server_classifies(program, shell, serve, model, ham, tmp_path):
