@@ -12,7 +12,7 @@ from nbspam.model.knowledge import Layer
 from nbspam.model.matrix import Matrix
 from nbspam.model.vocabulary import Vocabulary, lines_where
 
-_SAMPLED_MESSAGES = 200
+_SAMPLED_MESSAGES = 100
 
 
 def trained_layer(tally: Tally, ledger: Ledger, to_sample: Batch | None) -> Layer:

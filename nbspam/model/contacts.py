@@ -7,7 +7,7 @@ address or sent the message, and below 0 if they junked mail from it. The latest
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from nbspam.model.keys import find_values, key_of
+from nbspam.model.keys import find_value, key_of
 from nbspam.text import envelope
 from nbspam.text.message import Message
 
@@ -24,7 +24,7 @@ def why_trusted(message: Message, tables: Sequence["Table"]) -> str:
     """The reason that a message cannot be spam, or "" if there is none."""
 
     def latest(keys: list[int]) -> float:
-        times: list[float] = [time for table in tables for time in find_values(*table, keys)]
+        times: list[float] = [find_value(*table, key) or 0.0 for table in tables for key in keys]
         return max(times, key=abs, default=0.0)
 
     sender = envelope.sender_address(message)

@@ -39,7 +39,7 @@ def find_positions(column: Column, keys: Sequence[int]) -> dict[int, int]:
     return {key: place for key, place in zip(keys, places, strict=True) if values[place] == key}
 
 
-def find_values(keys: Column, values: Column, wanted: Sequence[int]) -> list[Any]:
-    """The values of those wanted keys that a table of two columns has."""
-    found = find_positions(keys, wanted)
-    return values.at(list(found.values())) if found else []
+def find_value(keys: Column, values: Column, key: int) -> Any:
+    """The value of a key in a table of two columns, or None."""
+    found = find_positions(keys, [key])
+    return values.at([found[key]])[0] if found else None

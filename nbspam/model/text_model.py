@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from nbspam.model.classes import spam_class
 from nbspam.model.classifier import Input, Model, content_of, contents_of
 from nbspam.model.counts import Counts
-from nbspam.model.keys import find_values, key_of
+from nbspam.model.keys import find_value, key_of
 from nbspam.model.knowledge import Knowledge
 from nbspam.model.score import Score, Scorer
 from nbspam.model.verdict import BEYOND_DOUBT, Verdict, decide
@@ -123,8 +123,8 @@ class TextModel(Model):
 
     def _pinned_label(self, message: Message) -> str:
         for file in self._files:
-            if len(file.pinned.keys):
-                for number in find_values(*file.pinned, digests_of(message, file)):
+            for digest in digests_of(message, file) if len(file.pinned.keys) else ():
+                if (number := find_value(*file.pinned, digest)) is not None:
                     return str(file.pinned_labels[number])
         return ""
 
@@ -157,7 +157,7 @@ def _segmenter(knowledge: Knowledge) -> Segmenter:
         return Segmenter()
 
     def frequency(word: str) -> int | None:
-        found = find_values(keys, counts, [key_of(word)])
-        return found[0] if found else None
+        count: int | None = find_value(keys, counts, key_of(word))
+        return count
 
     return Segmenter(Lexicon(frequency, knowledge.lexicon_total, customised=bool(knowledge.user_dict)))

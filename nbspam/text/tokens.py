@@ -5,6 +5,7 @@ Tokens are UTF-8 bytes, because bytes are what is hashed and they split several 
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import pairwise
 from operator import add
 
@@ -46,7 +47,7 @@ def _spaces_but(kept: bytes) -> bytes:
 
 
 _WORD_BYTES = _spaces_but(b"")
-_HOST_BYTES = _spaces_but(b".-_\n")
+_HOST_BYTES = _spaces_but(b".-_")
 _SMALL_LETTERS = bytes(range(ord("a"), ord("z") + 1))
 _SHAPES = bytes.maketrans(
     b"123456789" + _SMALL_LETTERS.upper() + bytes(range(128, 256)), b"0" * 9 + b"A" * 26 + b" " * 128
@@ -63,7 +64,7 @@ def words(text: str, segmenter: Segmenter) -> list[bytes]:
 
 def undisguised_words(text: str, segmenter: Segmenter) -> list[bytes]:
     """The words as the default method reads them, through look-alike letters and spaced-out characters."""
-    return words(simplified(folded(text)), segmenter) if text else []
+    return words(folded(simplified(text)), segmenter) if text else []
 
 
 def textbook_tokens(message: Message, segmenter: Segmenter) -> list[bytes]:
@@ -92,7 +93,7 @@ def rich_tokens(message: Message, segmenter: Segmenter) -> Tokens:
     whole = shown_text(message)
     text = simplified(whole[:_READ_CHARACTERS])
     encoded = text.encode()
-    in_order = words(text if (plain := folded(text)) == text else simplified(plain), segmenter)
+    in_order = words(folded(text), segmenter)
     chars = list(map(str.encode, f"^{text[:_OPENING_CHARACTERS]}$")) if text else []
     char_pairs = list(map(add, chars, chars[1:]))
     header, route, order = _header_tokens(message.headers)
@@ -122,23 +123,27 @@ def rich_tokens(message: Message, segmenter: Segmenter) -> Tokens:
 
 def further_tokens(message: Message, segmenter: Segmenter) -> Tokens:
     """The tokens of `further_text`, in the PASSAGE_FAMILIES."""
-    in_order = undisguised_words(further_text(message), segmenter)
+    if not (in_order := undisguised_words(further_text(message), segmenter)):
+        return [(), ()]
     return [dict.fromkeys(in_order), dict.fromkeys(map(b" ".join, pairwise(in_order)))]
 
 
 def _header_tokens(headers: str) -> tuple[list[bytes], list[bytes], list[bytes]]:
-    """Each field's name, alone and before each of its words; the same for Received; and pairs of adjacent names."""
+    """The tokens of the fields other than Received, those of Received, and pairs of adjacent names."""
     header: list[bytes] = []
     route: list[bytes] = []
-    names = []
-    for line in headers.encode().translate(_HOST_BYTES).split(b"\n"):
-        if fields := line.split(None, _HEADER_WORDS)[:_HEADER_WORDS]:
-            name = fields[0]
-            family = route if name == b"received" else header
-            family.append(name)
-            family += map((name + b": ").__add__, fields[1:])
-            names.append(name)
-    return header, route, list(map(b" ".join, pairwise(names)))
+    fields = list(filter(None, map(_field_tokens, headers.split("\n"))))
+    for tokens in fields:
+        (route if tokens[0] == b"received" else header).extend(tokens)
+    return header, route, list(map(b" ".join, pairwise([tokens[0] for tokens in fields])))
+
+
+# Most fields are the same from one mail of a list or a sender to the next.
+@lru_cache(maxsize=2_048)
+def _field_tokens(line: str) -> list[bytes]:
+    """The field's name, alone and then before each of its words."""
+    parts = line.encode().translate(_HOST_BYTES).split(None, _HEADER_WORDS)[:_HEADER_WORDS]
+    return parts and [parts[0], *map((parts[0] + b": ").__add__, parts[1:])]
 
 
 def _length_bucket(characters: int) -> bytes:
