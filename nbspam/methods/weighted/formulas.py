@@ -12,7 +12,7 @@ Number = Any
 ByClass = Any
 """A list or an array whose first index is the class."""
 
-PASSAGE_TOKENS = (25, 30)
+PASSAGE_TOKENS = (20, 24)
 """The length of a passage, in known tokens of each of the PASSAGE_FAMILIES."""
 
 OUTSIDE_THE_BODY = [

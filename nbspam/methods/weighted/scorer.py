@@ -26,9 +26,13 @@ UNFAMILIAR = "unlike any good mail that the model knows"
 _PASSAGE_BAR = 4.0
 _LOG_ODDS_AT_BAR = 2.2
 _PASSAGE_SLOPE = 0.25
-# Unfamiliar mail is held to these log-odds, which are short of what any command files as spam.
-_UNFAMILIAR_LOG_ODDS = 1.5
-_UNFAMILIAR_POWER = 6
+# Padding drives a message far towards ham. In one that reads above these log-odds there is none to see through, and
+# the passage is mostly the same evidence again, so its bar is higher.
+_UNPADDED_LOG_ODDS = -1.5
+_UNPADDED_BAR = 5.0
+# Unfamiliar mail is held down as far as these log-odds, which are short of what any command files as spam.
+_UNFAMILIAR_LOG_ODDS = 2.0
+_UNFAMILIAR_POWER = 3.5
 
 
 class WeightedScorer:
@@ -98,13 +102,15 @@ class WeightedScorer:
             return score
         if self._passage:
             leads = [factors[family] * spam_lead([row[family] for row in sums], spam) for family in OUTSIDE_THE_BODY]
-            if (excess := sum(map(mul, self._passage, [*passages, *leads, evidence])) - _PASSAGE_BAR) > 0:
+            bar = _UNPADDED_BAR if log_odds_of(spam, score.totals) > _UNPADDED_LOG_ODDS else _PASSAGE_BAR
+            if (excess := sum(map(mul, self._passage, [*passages, *leads, evidence])) - bar) > 0:
                 score.keep_within(PASSAGE, spam, low=_LOG_ODDS_AT_BAR + _PASSAGE_SLOPE * excess)
-        if self._familiar and (excess := log_odds_of(spam, score.totals) - _UNFAMILIAR_LOG_ODDS) > 0:
+        if self._familiar and (log_odds := log_odds_of(spam, score.totals)) > _UNFAMILIAR_LOG_ODDS:
             familiarity = max(
                 formulas.ham_likeness(likelihoods, known[WORD], spam, self._smoothing) / self._familiar[0],
                 formulas.coverage(known[WORD], words) / self._familiar[1],
             )
             if familiarity < 1:
-                score.keep_within(UNFAMILIAR, spam, high=_UNFAMILIAR_LOG_ODDS + excess * familiarity**_UNFAMILIAR_POWER)
+                most = max(_UNFAMILIAR_LOG_ODDS, log_odds * max(familiarity, 0) ** _UNFAMILIAR_POWER)
+                score.keep_within(UNFAMILIAR, spam, high=most)
         return score

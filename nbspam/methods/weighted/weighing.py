@@ -19,7 +19,9 @@ _ROUNDS = 3
 # What a message weighs that the model gets right beyond doubt, as a share of one that it gets wrong.
 _FLOOR = 0.005
 # Errors are taken from scores divided by this, so that a message that was only just right still counts.
-_TEMPERATURE = 2.5
+_TEMPERATURE = 1.8
+# Spam's is higher, which spreads its weight evenly, while that of good mail gathers on the mail that looks like spam.
+_SPAM_TEMPERATURE = 3.3
 # Every class is taken to have each token in one message of the whole corpus. A token that a scarce class lacks is
 # weak evidence, so the corpus counts as at most this many times its smallest class.
 _MOST_LOPSIDED = 4
@@ -59,7 +61,8 @@ def add_one(tally: Tally, message: Batch) -> Ledger:
     row = held_out(counts, alone, np.zeros(1, np.int64), message.matrix.sizes[:, WORD], least_count=1)
     scales = np.array([parameters["scales"].get(name, 0) for name in FAMILIES])
     bias = np.array([parameters["bias"].get(name, 0) for name in tally.classes])
-    errors, row.traits[:, TRUST] = _judged(Fit(scales, bias, np.full(len(bias), _NOISE_OF_ONE)), row, row.scores)
+    fit = Fit(scales, bias, np.full(len(bias), _NOISE_OF_ONE))
+    errors, row.traits[:, TRUST] = _judged(fit, row, row.scores, tally.spam)
     weights = np.minimum(_weights(errors, row.traits[:, TRUST], message), int(_MOST_FOR_ONE * Weighted.message_weight))
     tally.add(message, weights)
     return row._replace(weights=weights)
@@ -86,7 +89,7 @@ def _weighed(tally: Tally, batch: Batch, holders: Ints) -> Ledger:
         new = held_out(trial, shared, weights, batch.matrix.sizes[:, WORD], least_count)
         everything = joined([rescored(old, trial, sample) if sample else old, new], classes)
         fit = calibration.fit_families(everything, tally.spam, families, fit)
-        surprise, trust = _judged(fit, everything, everything.scores[:, families])
+        surprise, trust = _judged(fit, everything, everything.scores[:, families], tally.spam)
         everything.traits[:, TRUST], new.traits[:, TRUST] = trust, trust[len(old.labels) :]
         if done <= _ROUNDS:
             # Means over the rounds, since a message that one round weighs little looks harder in the next.
@@ -103,10 +106,11 @@ def _weighed(tally: Tally, batch: Batch, holders: Ints) -> Ledger:
     return new
 
 
-def _judged(fit: Fit, ledger: Ledger, inputs: Floats) -> tuple[Floats, Floats]:
+def _judged(fit: Fit, ledger: Ledger, inputs: Floats, spam: int | None) -> tuple[Floats, Floats]:
     """Each message's error, and the chance that its label is right."""
     scores, labelled = fit.scores(inputs, ledger.evidence).T, (ledger.labels, np.arange(len(ledger.labels)))
-    errors = 1 - np.exp(log_softmax(scores / _TEMPERATURE, axis=0)[labelled])
+    temperatures = np.where(ledger.labels == spam, _SPAM_TEMPERATURE, _TEMPERATURE)
+    errors = 1 - np.exp(log_softmax(scores / temperatures, axis=0)[labelled])
     return errors, true_classes(np.exp(log_softmax(scores, axis=0)), ledger.labels, fit.noise)[0][labelled]
 
 
