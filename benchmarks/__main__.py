@@ -4,22 +4,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, mailbox, methods, robustness, scale, speed
-from benchmarks.corpora import unpack
+from benchmarks import accuracy, commands, mailbox, methods, robustness, scale, situations, speed
+from benchmarks.corpora import ALL, UNTOUCHED, unpack
 
 PARTS = {
-    "accuracy": accuracy,
-    "robustness": robustness,
-    "methods": methods,
-    "speed": speed,
-    "scale": scale,
-    "mailbox": mailbox,
+    "untouched": accuracy.beside_the_best_peer,
+    "accuracy": accuracy.run,
+    "situations": situations.run,
+    "robustness": robustness.run,
+    "methods": methods.run,
+    "mailbox": mailbox.run,
+    "speed": speed.run,
+    "commands": commands.run,
+    "scale": scale.run,
+    "sort": mailbox.speed,
 }
 
 if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(PARTS):
     sys.exit(f"usage: {__doc__}\nThe parts are {', '.join(PARTS)}.")
-with tempfile.TemporaryDirectory() as scratch:
-    corpora = unpack(Path(sys.argv[1]), Path(scratch))
-    for name in sys.argv[2:] or PARTS:
-        with tempfile.TemporaryDirectory() as folder:
-            PARTS[name].run(corpora, Path(folder))
+for part in sys.argv[2:] or PARTS:
+    needed = ("untouched.tar.xz", UNTOUCHED) if part == "untouched" else ("corpora.tar.xz", ALL)
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as folder:
+        PARTS[part](unpack(Path(sys.argv[1]), Path(scratch), *needed), Path(folder))

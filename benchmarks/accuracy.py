@@ -1,50 +1,58 @@
 """The default method beside the best peer; with few messages; and grown by `learn`."""
 
-import random
 from pathlib import Path
 from statistics import geometric_mean, mean
 
 import numpy as np
-from nbspam.api.formats import text_model
-from nbspam.training.corpus import tokenize_corpus
-from nbspam.training.state import State, count
 
 import nbspam
-from benchmarks.corpora import ALL, MAIL, TWO_CLASS, Split, badness, items, tested, trained
+from benchmarks.corpora import ALL, MAIL, TWO_CLASS, Split, Trial, badness, items, tested, trained
 from benchmarks.output import heading, numbers, row
+from benchmarks.processes import in_parallel
 from benchmarks.sklearn_peers import character_svm
 from nbspam.api.learning import apply
 from nbspam.evaluation.metrics import Figures, auc
 from nbspam.evaluation.online import online_order, run_online
 from nbspam.model.settings import Settings
-from nbspam.sources.item import Item
-from nbspam.text.chinese import Segmenter
 
 DRAWS = 10
 
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
-    ours = {name: tested(trained(split.train, folder), items(split.test)) for name, split in corpora.items()}
-    _beside_the_best_peer(corpora, ours)
+    ours = beside_the_best_peer(corpora, folder)
+    _cross_validated(corpora)
     _few_messages(corpora)
     _grown(corpora, ours, folder)
 
 
-def _beside_the_best_peer(corpora: dict[str, Split], ours: dict[str, Figures]) -> None:
-    peer_badness, peer_errors = zip(*map(_best_peer, corpora.values()), strict=True)
-    heading("Beside the best peer", "", *ALL)
+def beside_the_best_peer(corpora: dict[str, Split], folder: Path) -> dict[str, Figures]:
+    ours = {name: tested(trained(split.train, folder), items(split.test)) for name, split in corpora.items()}
+    splits = list(corpora.values())
+    peer_badness, peer_errors = zip(*in_parallel(lambda n: _best_peer(splits[n]), len(splits)), strict=True)
+    heading("Beside the best peer", "", *corpora)
     numbers("Peer: 1−AUC or error, %", peer_badness)
     numbers("nbspam: 1−AUC or error, %", map(badness, ours.values()))
     numbers("Peer: misclassified", peer_errors, "d")
     numbers("nbspam: misclassified", (figures.errors for figures in ours.values()), "d")
-    row("nbspam: ham lost, spam missed", *(f"{f.ham_lost}, {f.spam_missed}" if f.auc else "" for f in ours.values()))
+    two_class = [figures for figures in ours.values() if figures.auc]
+    row("nbspam: ham lost, spam missed", *(f"{figures.ham_lost}, {figures.spam_missed}" for figures in two_class))
     numbers("Calibration error", (figures.calibration_error for figures in ours.values()))
     for title, label, field in (("Ham lost", "ham", 1), ("Spam missed", "spam", 2)):
-        shares = (ours[name].confidences[1][field] / ours[name].classes[label].messages for name in TWO_CLASS)
-        numbers(f"{title} at 0.9", shares, ".2%")
+        numbers(f"{title} at 0.9", (f.confidences[1][field] / f.classes[label].messages for f in two_class), ".2%")
     for title, theirs, own in (("1−AUC", peer_badness, badness), ("misclassified", peer_errors, lambda f: f.errors)):
-        ratio = geometric_mean(theirs[n] / own(ours[name]) for n, name in enumerate(TWO_CLASS))
+        ratio = geometric_mean(theirs[n] / own(figures) for n, figures in enumerate(two_class))
         print(f"\nGeometric mean of peer/nbspam over the two-class corpora, {title}: {ratio:.2f}")
+    return ours
+
+
+def _cross_validated(corpora: dict[str, Split]) -> None:
+    heading("Five folds over both halves", "", *TWO_CLASS, "Geometric mean")
+    results = [nbspam.evaluate(*corpora[name], method="weighted") for name in TWO_CLASS]
+    errors = [100 * (1 - result["auc"]) for result in results]
+    numbers("1−AUC, %", [*errors, geometric_mean(errors)])
+    numbers("Calibration error", (result["calibration_error"] for result in results))
+    lost = (result["confidences"][1]["ham_lost"] / result["classes"]["ham"]["messages"] for result in results)
+    numbers("Ham lost at 0.9", lost, ".2%")
 
 
 def _best_peer(split: Split) -> tuple[float, int]:
@@ -58,46 +66,35 @@ def _best_peer(split: Split) -> tuple[float, int]:
 
 def _few_messages(corpora: dict[str, Split]) -> None:
     heading(f"Few messages (mean of {DRAWS} draws)", "", *ALL)
+    trials = {name: [Trial(split, Settings(name)) for split in corpora.values()] for name in ("weighted", "mixed")}
     for size in (10, 100):
-        weighted, mixed = (
-            [_draws(split, size, Settings(method)) for split in corpora.values()] for method in ("weighted", "mixed")
-        )
-        for title, results in (("weighted", weighted), ("mixed", mixed)):
-            numbers(f"{size} a class, {title}: 1−AUC or error, %", (mean(map(badness, own)) for own in results), ".2f")
-        lost = (mean(f.confidences[2].ham_lost / f.classes["ham"].messages for f in own) for own in weighted[:-1])
+        results = {name: [trial.with_few(size, DRAWS) for trial in trials[name]] for name in trials}
+        for name in trials:
+            badnesses = (mean(map(badness, draws)) for draws in results[name])
+            numbers(f"{size} a class, {name}: 1−AUC or error, %", badnesses, ".2f")
+        weighted = results["weighted"][:-1]
+        lost = (mean(f.confidences[2].ham_lost / f.classes["ham"].messages for f in draws) for draws in weighted)
         numbers(f"{size} a class, weighted: ham at P(spam) ≥ 0.99", lost, ".2%")
-
-
-def _draws(split: Split, size: int, settings: Settings) -> list[Figures]:
-    by_class: dict[str, list[Item]] = {}
-    for item in items(split.train):
-        by_class.setdefault(item.label, []).append(item)
-    test, results = items(split.test), []
-    for seed in range(DRAWS):
-        drawn = [item for own in by_class.values() for item in random.Random(seed).sample(own, size)]
-        corpus = tokenize_corpus(drawn, settings, Segmenter()).assemble(None)
-        tally = count(settings, len(corpus.classes), len(corpus.vocabulary.keys), corpus.batch, corpus.used)
-        results.append(tested(text_model(State(settings, corpus.classes, corpus.vocabulary, tally), ""), test))
-    return results
 
 
 def _grown(corpora: dict[str, Split], ours: dict[str, Figures], folder: Path) -> None:
     heading("Grown by learn: test 1−AUC in % (calibration error)", "", *MAIL, "1−AUC over train's")
     for title, grow in (("One message at a time", _one_at_a_time), ("All spam, then all ham", _folder_by_folder)):
-        grown = {name: tested(grow(items(corpora[name].train), folder), items(corpora[name].test)) for name in MAIL}
+        grown = {name: grow(corpora[name], folder) for name in MAIL}
         ratio = geometric_mean(badness(grown[name]) / badness(ours[name]) for name in MAIL)
         row(title, *(f"{badness(f):.3f} ({f.calibration_error:.3f})" for f in grown.values()), f"{ratio:.2f}")
 
 
-def _one_at_a_time(train: list[Item], _: Path) -> nbspam.Model:
+def _one_at_a_time(split: Split, _: Path) -> Figures:
     """The steps of `learn`, without writing the file after each."""
-    corpus = tokenize_corpus(train, Settings(), Segmenter()).assemble(None)
-    _, tally = run_online(corpus, Settings(), online_order(corpus))
-    return text_model(State(Settings(), corpus.classes, corpus.vocabulary, tally), "")
+    trial = Trial(split, Settings())
+    corpus, order = trial.corpus, online_order(trial.corpus)
+    tally = run_online(corpus, order[np.isin(order, trial.train)])[1]
+    return trial.figures(lambda _, test: corpus.scores_with(tally, corpus.batch.matrix.take(test)))
 
 
-def _folder_by_folder(train: list[Item], folder: Path) -> nbspam.Model:
+def _folder_by_folder(split: Split, folder: Path) -> Figures:
     (path := folder / "grown.npz").unlink(missing_ok=True)
     for label in ("spam", "ham"):
-        apply(label, [item for item in train if item.label == label], str(path))
-    return nbspam.load(path)
+        apply(label, [item for item in items(split.train) if item.label == label], str(path))
+    return tested(nbspam.load(path), items(split.test))

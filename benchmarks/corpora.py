@@ -1,4 +1,4 @@
-"""The six public corpora, each split into train and test."""
+"""The public corpora, each split into train and test."""
 
 import subprocess
 import sys
@@ -8,7 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 import nbspam
+from nbspam.api.source import Given
+from nbspam.evaluation.folds import Learner
 from nbspam.evaluation.metrics import Figures, Outcome, measure
+from nbspam.methods import choose
+from nbspam.methods.interface import Reading
+from nbspam.model.settings import Settings
 from nbspam.sources.corpus import read_corpus
 from nbspam.sources.item import Item
 from nbspam.text.message import read
@@ -16,6 +21,9 @@ from nbspam.text.message import read
 MAIL = ("zh-mail", "en-mail", "enron")
 TWO_CLASS = (*MAIL, "zh-sms", "en-sms")
 ALL = (*TWO_CLASS, "zh-news")
+UNTOUCHED = ("enron-later", "youtube")
+"""These play no part in choosing anything."""
+SAMPLES = Path(__file__).parent.parent / "sample_corpus"
 
 
 class Split(NamedTuple):
@@ -23,14 +31,19 @@ class Split(NamedTuple):
     test: Path
 
 
-def unpack(given: Path, scratch: Path) -> dict[str, Split]:
-    """`given` holds corpora.tar.xz, or what that unpacks to."""
-    if (given / "corpora.tar.xz").exists():
-        subprocess.run(["tar", "-xf", given / "corpora.tar.xz", "-C", scratch], check=True)
+def unpack(given: Path, scratch: Path, archive: str, names: tuple[str, ...]) -> dict[str, Split]:
+    """`given` holds the archive, or what that unpacks to."""
+    if (given / archive).exists():
+        subprocess.run(["tar", "-xf", given / archive, "-C", scratch], check=True)
         given = scratch
-    if missing := [name for name in ALL if not (given / name).is_dir()]:
-        sys.exit(f"{given} has neither corpora.tar.xz nor {', '.join(missing)}. See docs/accuracy.md.")
-    return {name: Split(*(next((given / name).glob(f"{part}*")) for part in Split._fields)) for name in ALL}
+    if missing := [name for name in names if not (given / name).is_dir()]:
+        sys.exit(f"{given} has neither {archive} nor {', '.join(missing)}. See docs/accuracy.md.")
+    return {name: Split(*(next((given / name).glob(f"{part}*")) for part in Split._fields)) for name in names}
+
+
+def median_spam(split: Split, html: bool = False) -> Path:
+    paths = [path for path in split.test.glob("spam/*") if not html or b"text/html" in path.read_bytes()]
+    return sorted(paths, key=lambda path: (path.stat().st_size, path.name))[len(paths) // 2]
 
 
 def items(path: Path) -> list[Item]:
@@ -49,6 +62,28 @@ def tested(model: nbspam.Model, test: list[Item]) -> Figures:
     )
     labels = np.array([model.classes.index(item.label) for item in test])
     return measure(Outcome(model.classes, model.spam, scores, labels, [item.source for item in test]))
+
+
+class Trial:
+    """Both halves of a corpus, tokenised once for one method. Duplicate mail counts once."""
+
+    def __init__(self, split: Split, settings: Settings) -> None:
+        train, test = items(split.train), items(split.test)
+        self.corpus = choose(settings).read(Given(train + test), Reading(to_score=True))
+        in_test = {item.source for item in test}
+        is_test = np.array([source in in_test for source in self.corpus.sources])
+        self.train, self.test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+    def figures(self, learner: Learner | None = None, train: np.ndarray | None = None) -> Figures:
+        corpus = self.corpus
+        scores = (learner or corpus.held_out_scores)(self.train if train is None else train, self.test)
+        return measure(Outcome(corpus.classes, corpus.spam, scores, corpus.labels[self.test], [""] * len(scores)))
+
+    def with_few(self, size: int, draws: int, learner: Learner | None = None) -> list[Figures]:
+        """For each draw of `size` messages a class."""
+        by_class = [self.train[self.corpus.labels[self.train] == label] for label in range(len(self.corpus.classes))]
+        drawn = ([np.random.default_rng(seed).permutation(own)[:size] for own in by_class] for seed in range(draws))
+        return [self.figures(learner, np.concatenate(train)) for train in drawn]
 
 
 def badness(figures: Figures) -> float:

@@ -12,9 +12,9 @@ from pathlib import Path
 from statistics import median
 from unittest import mock
 
-from benchmarks.corpora import MAIL, Split, items
+from benchmarks.corpora import MAIL, SAMPLES, Split, items
 from benchmarks.output import heading, row
-from benchmarks.processes import NBSPAM, Command, have, nbspam, shown
+from benchmarks.processes import NBSPAM, Command, have, in_parallel, nbspam, shown
 from nbspam.sorting.decisions import SETTLING_SECONDS
 from nbspam.sorting.run import FEWEST_MESSAGES, Options
 from nbspam.sorting.session import Session
@@ -29,7 +29,6 @@ HUGE = 100_000
 _DAY_SECONDS = 24 * 3600
 # Without the second, Dovecot lists all the files of a huge Maildir again for most commands.
 _SETTINGS = "ssl = no\nmaildir_very_dirty_syncs = yes\n"
-_SAMPLES = Path(__file__).parent.parent / "sample_corpus"
 
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
@@ -40,8 +39,7 @@ def run(corpora: dict[str, Split], folder: Path) -> None:
         "nbspam, where no mail is marked as read and no time passes": lambda path: Nbspam(path, days_pass=False),
     }
     for title, make in (filters | ({"bogofilter": Bogofilter} if have("bogofilter") else {})).items():
-        row(title, *(live_with(make(folder / title / name), mail) for name, mail in zip(MAIL, streams, strict=True)))
-    speed(folder)
+        row(title, *in_parallel(lambda n, t=title, make=make: live_with(make(folder / t / MAIL[n]), streams[n]), 3))
 
 
 def stream(split: Split, seed: int = 0) -> list[Item]:
@@ -141,7 +139,7 @@ class Bogofilter:
         self._taught[flag] += 1
 
 
-def speed(folder: Path) -> None:
+def speed(_: dict[str, Split], folder: Path) -> None:
     heading(f"With {HUGE:,} messages in the inbox", "Task", "Maildir", "IMAP")
     os.environ["NBSPAM_PASSWORD"] = PASSWORD
     with running_dovecot(_SETTINGS) as dovecot, running_relay(dovecot.port) as relay:
@@ -152,7 +150,7 @@ def speed(folder: Path) -> None:
         subprocess.run(["chown", "-R", str(mail_user().pw_uid), dovecot.maildir(remote.user)], check=True)
         remote.client.select_folder("INBOX")
         model = folder / "model.npz"
-        nbspam("train", _SAMPLES, "-m", model).seconds()
+        nbspam("train", SAMPLES, "-m", model).seconds()
         runs = [nbspam("sort", person.address, "-m", model) for person in (local, remote)]
         row("The first run, with a model", *(shown(command.seconds()) for command in runs))
         row('A run with nothing new, against `python -c "import click"`', *map(_against_click, runs))
@@ -181,7 +179,7 @@ def _against_click(command: Command) -> str:
 
 
 def _delay(person: MaildirPerson | ImapPerson, model: Path) -> str:
-    spam = (_SAMPLES / "spam" / "en-lottery-win.eml").read_bytes()
+    spam = (SAMPLES / "spam" / "en-lottery-win.eml").read_bytes()
     nbspam("sort", person.address, "-m", model).seconds()
     delays = []
     with subprocess.Popen([NBSPAM, "sort", person.address, "-m", model, "--watch"], stdout=subprocess.PIPE) as watch:

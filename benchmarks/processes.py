@@ -7,12 +7,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.output import heading, row
+from nbspam.workers import in_background
 
 NBSPAM = Path(sys.executable).with_name("nbspam")
 _POLL_SECONDS = 0.02
@@ -59,6 +61,13 @@ def tree_megabytes(pid: int) -> float:
     return 0
 
 
+def in_parallel(work: Callable[[int], object], count: int) -> list:
+    """`work` on each number below `count`, for parts that time nothing."""
+    with ExitStack() as stack:
+        waits = [stack.enter_context(in_background(partial(work, number))) for number in range(count)]
+        return [wait() for wait in waits]
+
+
 def nbspam(*arguments: object, stdin: Path | str = os.devnull) -> Command:
     return Command([NBSPAM, *arguments], stdin)
 
@@ -77,10 +86,13 @@ def race(
         return list(map(measure, commands))
 
     # Measuring memory first also warms the caches.
-    memory = [f"{max(measured(side, Command.megabytes)):.0f}" for side in (ours, theirs)]
+    memory = [max(measured(side, Command.megabytes)) for side in (ours, theirs)]
     times = [[sum(measured(side, Command.seconds)) for side in (ours, theirs)] for _ in range(runs)]
-    our_time, their_time = map(median, zip(*times, strict=True))
-    row(task, shown(our_time), other, shown(their_time), f"{our_time / their_time:.2f}", *memory)
+    result(task, other, *map(median, zip(*times, strict=True)), *memory)
+
+
+def result(task: str, other: str, our_time: float, their_time: float, *megabytes: float) -> None:
+    row(task, shown(our_time), other, shown(their_time), f"{our_time / their_time:.2f}", *map(round, megabytes))
 
 
 def shown(seconds: float) -> str:

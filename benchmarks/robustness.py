@@ -58,7 +58,8 @@ def _after_tricks(split: Split, folder: Path) -> dict[str, float]:
 
     def tricked(message: Message, trick: str) -> Message:
         page = "Content-Type: text/html; charset=utf-8\n\n<body>" + TRICKS[trick](html.escape(message.body), words)
-        return message._replace(body=read(page.encode()).body)
+        again = read(page.encode())
+        return message._replace(body=again.body, doubtful=again.doubtful)
 
     return {trick: _caught(model, [tricked(message, trick) for message in spam]) for trick in TRICKS}
 

@@ -20,6 +20,10 @@ HOSTILE = {
     "1 MB of encoded words": lambda n: b"Subject:" + b" =?utf-8?B?5L2g?=" * 6_000 * n + b"\n\nword",
     "1 MB of quoted semicolons": lambda n: b'Content-Type: text/plain; a="' + b";" * 100_000 * n + b'"\n\nword',
     "100,000 nested divs": lambda n: _HTML + b"<div>" * 10_000 * n + b"word",
+    "478 KB of style rules and `<br>`": lambda n: (
+        b"%b<style>%b</style>%b"
+        % (_HTML, b"".join(b"br.c%d{color:red}" % rule for rule in range(1_400 * n)), b"<br>" * 5_200 * n)
+    ),
     "100,000 stray end tags": lambda n: _HTML + b"</div>" * 10_000 * n + b"word",
     "1 MB of one Chinese character": lambda n: "啊".encode() * 35_000 * n,
     "10 MB on one line": lambda n: b"word " * 200_000 * n,
@@ -34,9 +38,9 @@ def run(corpora: dict[str, Split], folder: Path) -> None:
     large, small = (write_mail_corpus(folder / str(size), size) for size in (100_000, 10_000))
     model = folder / "model.npz"
     trains = [[nbspam("train", corpus, "-m", model)] for corpus in (large, small)]
-    race("`train`, 100,000 mails", trains[0], "a tenth", trains[1], reset=lambda: model.unlink(missing_ok=True))
+    race("`train`, 100,000 mails", trains[0], "a tenth", trains[1], runs=1, reset=lambda: model.unlink(missing_ok=True))
     classifies = [[nbspam("classify", corpus / "spam.mbox", "-m", model)] for corpus in (large, small)]
-    race("`classify`, an mbox of 50,000", classifies[0], "a tenth", classifies[1])
+    race("`classify`, an mbox of 50,000", classifies[0], "a tenth", classifies[1], runs=1)
 
     nbspam("train", corpora["zh-mail"].train, "-m", model, "--fresh").seconds()
     for name, build in HOSTILE.items():

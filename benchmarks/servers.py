@@ -1,7 +1,6 @@
 """Start nbspam's server and rspamd on private addresses, and load them with clients."""
 
 import json
-import os
 import socket
 import subprocess
 import time
@@ -60,10 +59,6 @@ class Server(NamedTuple):
     def megabytes(self) -> float:
         return sum(tree_megabytes(process.pid) for process in self.processes)
 
-    def cpu_seconds(self) -> float:
-        """What the server's processes have used so far, which other work on the machine hardly changes."""
-        return sum(_tree_cpu_seconds(process.pid) for process in self.processes)
-
     def tell_seconds(self, user: str, label: str | None, mail: bytes) -> float:
         """Teach one message to a user's model or, with no label, make it forget the message."""
         order = f"Set: local\r\nMessage-class: {label}" if label else "Remove: local"
@@ -80,12 +75,6 @@ class Server(NamedTuple):
         for user in USERS:
             for item in islice(upcoming, each):
                 self.tell_seconds(user, item.label, item.content)
-
-
-def _tree_cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(_tree_cpu_seconds, map(int, children)))
 
 
 def _free_port() -> int:

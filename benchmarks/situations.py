@@ -2,14 +2,17 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import mean
+from tempfile import mkdtemp
 
 from benchmarks import alterations
 from benchmarks.corpora import MAIL, Split, items
 from benchmarks.filters import Bogofilter, Nbspam
 from benchmarks.output import heading, row
+from benchmarks.processes import in_parallel
 from nbspam.sources.item import Item
 from nbspam.text.message import read
 
@@ -139,10 +142,11 @@ class Mailbox:
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
     mails = {name: (items(corpora[name].train), items(corpora[name].test)) for name in MAIL}
-    filters = [Nbspam(folder), *[Bogofilter(folder)] * bool(shutil.which("bogofilter"))]
-    boxes = [Mailbox(filter, *mails[name], _foreign_ham(name, mails)) for filter in filters for name in MAIL]
-    columns = [{title: _cell(situation, draws) for title, situation, draws in box.situations()} for box in boxes]
-    names = [f"{type(filter).__name__.lower()}, {name}" for filter in filters for name in MAIL]
+    kinds = [Nbspam, *[Bogofilter] * bool(shutil.which("bogofilter"))]
+    pairs = list(product(kinds, MAIL))
+    names = [f"{kind.__name__.lower()}, {name}" for kind, name in pairs]
+    boxes = [Mailbox(kind(Path(mkdtemp(dir=folder))), *mails[name], _foreign_ham(name, mails)) for kind, name in pairs]
+    columns = in_parallel(lambda n: {title: _cell(*rest) for title, *rest in boxes[n].situations()}, len(boxes))
     heading("Spam caught / ham lost, %", "Situation", *names)
     for title in columns[0]:
         row(title, *(column[title] for column in columns))

@@ -1,26 +1,18 @@
-"""Every interface beside a peer or a yardstick, as whole processes in one run."""
+"""Classifying, serving, teaching and training beside a peer or a yardstick, as whole processes in one run."""
 
 import shutil
 import sys
 from pathlib import Path
+from random import Random
 from statistics import median
 
 from benchmarks import generated, servers, sklearn_peers
-from benchmarks.corpora import MAIL, Split, items
-from benchmarks.output import row
-from benchmarks.processes import Command, have, nbspam, race, race_heading, shown
+from benchmarks.corpora import MAIL, Split, items, median_spam
+from benchmarks.processes import Command, have, nbspam, race, race_heading, result
 
-SAMPLES = Path(__file__).parent.parent / "sample_corpus"
 CLICK = ("`import click`", [Command([sys.executable, "-c", "import click"])])
 SKLEARN = [sys.executable, sklearn_peers.__file__]
 BULK_MAILS = 20_000
-
-_PYTHON_LOOP = """
-import nbspam, pathlib, sys
-model = nbspam.load(sys.argv[1])
-for path in pathlib.Path(sys.argv[2]).glob("*/*"):
-    model.classify(path.read_bytes())
-"""
 
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
@@ -38,35 +30,31 @@ def run(corpora: dict[str, Split], folder: Path) -> None:
     if have("sa-learn"):
         _beside_sa_learn(chinese, english, both, folder)
     _beside_scikit_learn(corpora, folder)
-    race_heading("The other commands")
-    _other_commands("sample_corpus", Split(SAMPLES, SAMPLES), folder)
-    _other_commands("en-mail", english, folder)
-
-
-def _median_spam(split: Split, html: bool = False) -> Path:
-    paths = [path for path in split.test.glob("spam/*") if not html or b"text/html" in path.read_bytes()]
-    return sorted(paths, key=lambda path: (path.stat().st_size, path.name))[len(paths) // 2]
 
 
 def _one_process_a_message(chinese: Split, english: Split, both: Path, folder: Path) -> None:
     race_heading("One process a message")
-    tenfold, extra = folder / "tenfold.npz", generated.write_mail_corpus(folder / "extra", 105_000)
-    nbspam("train", chinese.train, english.train, extra, "--max-tokens", 20_000_000, "-m", tenfold).seconds()
-    larger = f", model {tenfold.stat().st_size / both.stat().st_size:.0f}× the size"
-    messages = {"Chinese": _median_spam(chinese), "English": _median_spam(english)}
-    for command, model, note in (
-        ("classify", both, ""),
-        ("filter", both, ""),
-        ("classify", tenfold, larger),
-        ("filter", tenfold, larger),
-    ):
-        for kind, path in messages.items():
-            race(f"`{command}`, {kind}{note}", [nbspam(command, "-m", model, stdin=path)], *CLICK, runs=31)
-    (undeclared := folder / "undeclared").write_bytes(
-        messages["Chinese"].read_bytes().replace(b"; charset=gb2312", b"")
-    )
-    for kind, path in (("HTML", _median_spam(english, html=True)), ("undeclared charset", undeclared)):
-        race(f"`classify`, {kind}", [nbspam("classify", "-m", both, stdin=path)], *CLICK, runs=31)
+    personal = folder / "personal.npz"
+    nbspam("learn", "spam", *sorted(english.test.glob("spam/*"))[:100], "-m", personal, "--base", both).seconds()
+    usual = {"Chinese": median_spam(chinese), "English": median_spam(english)}
+    others = {
+        "HTML": median_spam(english, html=True).read_bytes(),
+        "undeclared charset": usual["Chinese"].read_bytes().replace(b"; charset=gb2312", b""),
+        "a 100 KB HTML newsletter": generated.newsletter(100_000),
+        "100,000 characters of text": generated.long_text(100_000),
+    }
+
+    def against_click(task: str, path: Path, *arguments: object) -> None:
+        race(f"`{arguments[0]}`, {task}", [nbspam(*arguments, stdin=path)], *CLICK, runs=21)
+
+    for kind, path in usual.items():
+        against_click(kind, path, "classify", "-m", both)
+        against_click(kind, path, "filter", "-m", both)
+        against_click(f"{kind}, a personal model", path, "filter", "-m", personal)
+    against_click("English, with `--min-confidence`", usual["English"], "filter", "-m", both, "--min-confidence", 0.95)
+    for kind, content in others.items():
+        (path := folder / "message.eml").write_bytes(content)
+        against_click(kind, path, "classify", "-m", both)
 
 
 def _listing(path: Path, files: list[Path]) -> Path:
@@ -78,7 +66,7 @@ def _beside_bogofilter(english: Split, both: Path, folder: Path) -> None:
     bogofilter, verdicts = ["bogofilter", "-C", "-d", folder / "bogofilter"], (0, 1, 2)
     for label, flag in (("spam", "-s"), ("ham", "-n")):
         Command([*bogofilter, flag, "-b"], _listing(folder / "list", list(english.train.glob(f"{label}/*")))).seconds()
-    message = _median_spam(english)
+    message = median_spam(english)
     with servers.nbspam_server(both) as server:
         spamc = Command(["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", server.port], message, (0, 1))
         race("`spamc -c` against `serve`", [spamc], "bogofilter", [Command(bogofilter, message, verdicts)], runs=301)
@@ -94,12 +82,18 @@ def _beside_rspamd(corpora: dict[str, Split], folder: Path) -> None:
     for name, split in corpora.items():
         nbspam("train", split.train, "-m", model := folder / f"{name}.npz").seconds()
         mails = [item.content for item in items(split.test)]
-        with servers.nbspam_server(model) as ours, servers.rspamd_server(items(split.train), folder) as theirs:
-            times = [(ours.seconds_each(mails), theirs.seconds_each(mails)) for _ in range(3)]
-            our_time, their_time = map(median, zip(*times, strict=True))
-            memory = (f"{server.megabytes():.0f}" for server in (ours, theirs))
-            task = f"`serve`, {servers.CLIENTS} clients, a message of {name}"
-            row(task, shown(our_time), "rspamd's Bayes", shown(their_time), f"{our_time / their_time:.2f}", *memory)
+        with servers.rspamd_server(train := items(split.train), folder) as theirs:
+            for users, note in ((None, ""), (folder / f"{name}-users", f", {len(servers.USERS)} personal models")):
+                with servers.nbspam_server(model, users) as ours:
+                    if users:
+                        ours.teach_users(Random(0).sample(train, 500))
+                    _race_servers(f"`serve`, {servers.CLIENTS} clients, {name}{note}", ours, theirs, mails)
+
+
+def _race_servers(task: str, ours: servers.Server, theirs: servers.Server, mails: list[bytes]) -> None:
+    times = [(ours.seconds_each(mails), theirs.seconds_each(mails)) for _ in range(3)]
+    memory = (server.megabytes() for server in (ours, theirs))
+    result(task, "rspamd's Bayes", *map(median, zip(*times, strict=True)), *memory)
 
 
 def _beside_sa_learn(chinese: Split, english: Split, both: Path, folder: Path) -> None:
@@ -107,12 +101,25 @@ def _beside_sa_learn(chinese: Split, english: Split, both: Path, folder: Path) -
     sa_learn = ["sa-learn", "--local", "--prefspath", folder / "preferences", "--dbpath", database]
     for label in ("spam", "ham"):
         Command([*sa_learn, f"--{label}", chinese.train / label, english.train / label]).seconds()
-    message, model = _median_spam(english), shutil.copy(both, folder / "taught.npz")
-    forget = [nbspam("forget", "-m", model, stdin=message)], [Command([*sa_learn, "--forget", message])]
-    learn = [nbspam("learn", "spam", "-m", model, stdin=message)], [Command([*sa_learn, "--spam", message])]
-    for task, (ours, theirs), undo in (("learn", learn, forget), ("forget", forget, learn)):
-        reset = lambda undo=undo: [command.seconds() for (command,) in undo]  # noqa: E731
-        race(f"`{task}`, one message", ours, "sa-learn", theirs, runs=9, reset=reset)
+    message = median_spam(english)
+    teach, forget = (Command([*sa_learn, option, message]) for option in ("--spam", "--forget"))
+    whole, personal = shutil.copy(both, folder / "taught.npz"), folder / "users" / "user0.npz"
+    lessons = Random(0).sample(items(english.train), 20)
+    with servers.nbspam_server(both, personal.parent) as server:
+        for item in lessons:
+            server.tell_seconds("user0", item.label, item.content)
+        times = []
+        for _ in range(9):
+            times.append((server.tell_seconds("user0", "spam", message.read_bytes()), teach.seconds()))
+            server.tell_seconds("user0", None, message.read_bytes()), forget.seconds()
+        task = f"TELL, to a personal model with {len(lessons)} corrections"
+        result(task, "sa-learn", *map(median, zip(*times, strict=True)), server.megabytes(), forget.megabytes())
+    for model, note in ((personal, ", a personal model"), (whole, "")):
+        learning = nbspam("learn", "spam", "-m", model, stdin=message), teach
+        forgetting = nbspam("forget", "-m", model, stdin=message), forget
+        for task, (ours, theirs), undo in (("learn", learning, forgetting), ("forget", forgetting, learning)):
+            reset = lambda undo=undo: [command.seconds() for command in undo]  # noqa: E731
+            race(f"`{task}`, one message{note}", [ours], "sa-learn", [theirs], runs=5, reset=reset)
 
 
 def _beside_scikit_learn(corpora: dict[str, Split], folder: Path) -> None:
@@ -128,34 +135,3 @@ def _beside_scikit_learn(corpora: dict[str, Split], folder: Path) -> None:
     for rows in (100, 200_000):
         table = generated.write_table(folder / "rows.csv", rows)
         both_steps(f"{rows:,} rows of numbers", Split(table, table), "GaussianNB", "rows", "--method", "gaussian")
-
-
-def _other_commands(name: str, split: Split, folder: Path) -> None:
-    model, scratch, message = folder / f"other-{name}.npz", folder / "scratch.npz", _median_spam(split)
-    nbspam("train", split.train, "-m", model).seconds()
-    train = [nbspam("train", split.train, "-m", scratch)]
-    copies = folder / "copy.npz", folder / "copy.json"
-
-    def reset() -> None:
-        for path in (scratch, *copies):
-            path.unlink(missing_ok=True)
-        shutil.copy(model, folder / "forgetful.npz")
-
-    for task, command in {
-        "`eval --folds 5`": nbspam("eval", "--folds", 5, split.train, "-m", model),
-        "`eval --online`": nbspam("eval", "--online", split.train, "-m", model),
-        "`eval --compare`": nbspam("eval", "--compare", split.train, "-m", model),
-        "`inspect`": nbspam("inspect", "-m", model),
-        "`inspect MESSAGE`": nbspam("inspect", message, "-m", model),
-        "`export` to npz": nbspam("export", copies[0], "-m", model),
-        "`export` to JSON": nbspam("export", copies[1], "-m", model),
-        "`forget`, all spam": nbspam("forget", split.train / "spam", "-m", folder / "forgetful.npz"),
-    }.items():
-        race(f"{task}, {name}", [command], "`train`", train, reset=reset)
-    python = Command([sys.executable, "-c", _PYTHON_LOOP, model, split.test])
-    race(
-        f"Python, one by one, {name}",
-        [python],
-        "`classify -j 1`",
-        [nbspam("classify", "-j", 1, split.test, "-m", model)],
-    )

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from nbspam.cli.shortcut import shortcut
 from nbspam.errors import NbspamError
 from nbspam.report.plain import complain
 
@@ -44,6 +45,8 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     try:
         try:
+            if command := shortcut(arguments):
+                return command()
             from nbspam.cli.group import invoke
 
             return invoke(arguments)
