@@ -63,9 +63,9 @@ class Counts:
         for layer in (layer for layer in self.layers if len(layer.keys)):
             index = self.indexes.get(id(layer.keys))
             positions = index.find(keys) if index else find_keys(layer.keys.array(), keys)
-            counts, is_there = layer.counts.array(), positions >= 0
+            counts = layer.counts.array().take(positions, axis=1) * (positions >= 0)
             for number, row in self._rows(layer):
-                total[number] += counts[row].take(positions) * is_there
+                total[number] += counts[row]
             if layer.counts.typecode.islower():
                 # A token that was dropped at the bound has less to give back than it was given.
                 np.maximum(total, 0, out=total)

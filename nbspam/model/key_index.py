@@ -15,8 +15,9 @@ def find_keys(table: Keys, keys: Keys) -> Ints:
     """The position of each key in a sorted table, or -1."""
     if not len(table):
         return np.full(len(keys), -1, np.int32)
-    positions = np.minimum(np.searchsorted(table, keys), len(table) - 1).astype(np.int32)
-    return np.where(table[positions] == keys, positions, -1)
+    positions = np.minimum(table.searchsorted(keys), len(table) - 1).astype(np.int32)
+    positions[table.take(positions) != keys] = -1
+    return positions
 
 
 class KeyIndex:
@@ -44,6 +45,6 @@ class KeyIndex:
         positions += table.take(positions, mode="clip") < keys
         there = table.take(positions, mode="clip")
         positions[there != keys] = -1
-        further = np.flatnonzero(there < keys)
+        further = (there < keys).nonzero()[0]
         positions[further] = find_keys(table, keys[further])
         return positions

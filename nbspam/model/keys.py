@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -10,6 +11,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 from nbspam.model.column import Column
 
 
+@cache
 def _seed(family: int) -> int:
     # Under seeds that differ in their low bits only, XXH3 gives different short tokens the same key.
     return family * 0x9E3779B97F4A7C15 % 2**64

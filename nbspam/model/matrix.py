@@ -62,7 +62,14 @@ class Matrix(NamedTuple):
         return Matrix(tokens, self.sizes[messages])
 
     def where(self, kept: Flags) -> "Matrix":
-        return Matrix(self.tokens.compress(kept), self.sums(kept).astype(np.int32))
+        entries = kept.nonzero()[0]
+        return Matrix(self.tokens.take(entries), self.sizes_among(entries).astype(np.int32))
+
+    def sizes_among(self, entries: Ints) -> Ints:
+        """The `sizes` if only these entries, in rising order, were left."""
+        sizes: Ints = entries.searchsorted(self.sizes.cumsum())
+        sizes[1:] -= sizes[:-1].copy()
+        return sizes.reshape(self.sizes.shape)
 
     def first_groups(self, groups: int) -> "Matrix":
         if groups == self.sizes.shape[1]:

@@ -132,10 +132,11 @@ def _header_tokens(headers: str) -> tuple[list[bytes], list[bytes], list[bytes]]
     """The tokens of the fields other than Received, those of Received, and pairs of adjacent names."""
     header: list[bytes] = []
     route: list[bytes] = []
-    fields = list(filter(None, map(_field_tokens, headers.split("\n"))))
-    for tokens in fields:
-        (route if tokens[0] == b"received" else header).extend(tokens)
-    return header, route, list(map(b" ".join, pairwise([tokens[0] for tokens in fields])))
+    names = []
+    for tokens in filter(None, map(_field_tokens, headers.split("\n"))):
+        names.append(name := tokens[0])
+        (route if name == b"received" else header).extend(tokens)
+    return header, route, list(map(b" ".join, pairwise(names)))
 
 
 # Most fields are the same from one mail of a list or a sender to the next.

@@ -8,7 +8,7 @@ from nbspam.methods.batch import Batch
 from nbspam.methods.ledger import Ledger
 from nbspam.methods.weighted import formulas
 from nbspam.methods.weighted.calibration import COVERAGE, HAM_LIKENESS, PASSAGES, TRAITS
-from nbspam.methods.weighted.measures import family_sums, measure
+from nbspam.methods.weighted.measures import measure
 from nbspam.model.arrays import Floats, Ints
 from nbspam.model.key_index import find_keys
 from nbspam.text.tokens import WORD
@@ -46,9 +46,10 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
         entry_logs = logs.take(tokens, axis=1)
         entry_logs.reshape(-1)[entry_labels * len(tokens) + np.arange(len(tokens))] = np.log(in_class)
         if not least_count:
-            sums[part] = family_sums(block, entry_logs)
+            sums[part] = block.sums(entry_logs).swapaxes(0, 1)
             continue
-        known[part], sums[part], traits[part, PASSAGES], word_likelihoods = measure(block, entry_logs, spam)
+        measures = measure(block.sizes, formulas.on_grid(entry_logs.astype(float)), spam)
+        known[part], sums[part], traits[part, PASSAGES], word_likelihoods = measures
         if spam is not None:
             traits[part, HAM_LIKENESS] = formulas.ham_likeness(word_likelihoods.T, known[part, WORD], spam, smoothing)
     traits[:, COVERAGE] = formulas.coverage(known[:, WORD], words)

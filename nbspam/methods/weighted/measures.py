@@ -1,18 +1,17 @@
 """What the default method takes from the weights of many messages' tokens at once."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nbspam.methods.weighted.formulas import PASSAGE_TOKENS, on_grid, spam_lead
 from nbspam.model.arrays import Floats, Ints
-from nbspam.model.matrix import Matrix
 from nbspam.text.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD
 
-# By group: which of the PASSAGE_FAMILIES it is, or -1; and the length of a passage in it, or 0.
-_SEARCHED = np.array([PASSAGE_FAMILIES.index(f) if f in PASSAGE_FAMILIES else -1 for f in GROUP_FAMILIES])
-_LENGTHS = np.array([*PASSAGE_TOKENS, 0])[_SEARCHED]
+_PASSAGE_LENGTHS = dict(zip(PASSAGE_FAMILIES, PASSAGE_TOKENS, strict=True))
+# By group: the length of a passage in it, or 0 if it is not searched.
+_LENGTHS = np.array([_PASSAGE_LENGTHS.get(family, 0) for family in GROUP_FAMILIES])
+_ROOTS = np.sqrt(PASSAGE_TOKENS)
 
 
 class Measures(NamedTuple):
@@ -24,37 +23,36 @@ class Measures(NamedTuple):
     """Summed over the message's known words."""
 
 
-def measure(known: Matrix, weights: Floats, spam: int | None) -> Measures:
-    """`known` has the tokens that the model knows, and `weights` are theirs by class and entry."""
-    groups = known.sizes.shape[1]
-    searched = np.flatnonzero(_LENGTHS[:groups])
-    lengths = np.broadcast_to(_LENGTHS[:groups], known.sizes.shape).repeat(known.sizes.ravel())
-    in_text = Matrix(lengths.nonzero()[0], known.sizes[:, searched])
-    text_weights = weights.take(in_text.tokens, axis=1)
-    passages = np.zeros((len(known.sizes), len(PASSAGE_FAMILIES)))
-    if spam is not None and len(weights) > 1:
-        worst = _worst_runs(
-            on_grid(spam_lead(text_weights, spam).astype(float)), in_text.sizes, lengths[in_text.tokens]
-        )
-        passages = worst.reshape(len(worst), -1, len(PASSAGE_FAMILIES)).max(axis=1) / list(
-            map(math.sqrt, PASSAGE_TOKENS)
-        )
-    word_likelihoods = in_text.sums(on_grid(np.exp(text_weights, dtype=float)))[:, :, WORD].T
-    return Measures(known.sizes[:, : len(FAMILIES)], family_sums(known, weights), passages, word_likelihoods)
+def measure(known: Ints, weights: Floats, spam: int | None) -> Measures:
+    """`known` counts the known tokens by message and group, and `weights` are theirs by class and entry.
+
+    The weights lie on a grid, so any sum is exactly the difference of two running totals. That takes few calls into
+    numpy, which are most of what one message costs.
+    """
+    classes, entries = weights.shape
+    running = np.zeros((2 * classes, entries + 1))
+    weights.cumsum(axis=1, out=running[:classes, 1:])
+    on_grid(np.exp(weights)).cumsum(axis=1, out=running[classes:, 1:])
+    sizes = known.ravel()
+    ends = sizes.cumsum()
+    starts = ends - sizes
+    sums = (running.take(ends, axis=1) - running.take(starts, axis=1)).reshape(-1, *known.shape)
+    passages = np.zeros((len(known), len(PASSAGE_FAMILIES)))
+    if spam is not None and classes > 1:
+        lengths = _LENGTHS[: known.shape[1]]
+        worst = _worst_runs(on_grid(spam_lead(weights, spam)), starts, sizes, lengths[None].repeat(len(known), axis=0))
+        passages = worst.compress(lengths, axis=1).reshape(len(known), -1, len(_ROOTS)).max(axis=1) / _ROOTS
+    families = len(FAMILIES)
+    return Measures(
+        known[:, :families], sums[:classes, :, :families].swapaxes(0, 1), passages, sums[classes:, :, WORD].T
+    )
 
 
-def family_sums(known: Matrix, weights: Floats) -> Floats:
-    """By message, class and family."""
-    return known.sums(weights)[:, :, : len(FAMILIES)].transpose(1, 0, 2)
-
-
-def _worst_runs(leads: Floats, sizes: Ints, lengths: Ints) -> Floats:
-    """For each message and group, the greatest sum of a run of its entries. `lengths` are the runs', by entry."""
-    flat = sizes.ravel()
-    starts = flat.cumsum() - flat
-    running = np.zeros(len(leads) + 1)
+def _worst_runs(leads: Floats, starts: Ints, sizes: Ints, lengths: Ints) -> Floats:
+    """The greatest sum of a run of each group's entries, or 0. `lengths` are the runs', by message and group."""
+    running, runs = np.zeros((2, len(leads) + 1))
     leads.cumsum(out=running[1:])
-    runs = running[1:] - running.take(np.maximum(np.arange(1, len(running)) - lengths, starts.repeat(flat)))
-    worst, filled = np.zeros(len(flat)), flat.nonzero()[0]
-    worst[filled] = np.maximum(np.maximum.reduceat(runs, starts[filled]), 0)
-    return worst.reshape(sizes.shape)
+    run_starts = np.maximum(np.arange(1, len(running)) - lengths.repeat(sizes), starts.repeat(sizes))
+    np.subtract(running[1:], running.take(run_starts), out=runs[:-1])
+    worst: Floats = np.maximum(np.maximum.reduceat(runs, starts) * (sizes > 0), 0)
+    return worst.reshape(lengths.shape)

@@ -16,7 +16,7 @@ from nbspam.model.verdict import log_odds_of
 from nbspam.text.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD, Tokens
 
 if TYPE_CHECKING:
-    from nbspam.model.arrays import Ints
+    from nbspam.model.arrays import Floats, Ints
     from nbspam.model.matrix import Matrix
 
 PASSAGE = "one passage reads as spam"
@@ -53,16 +53,17 @@ class WeightedScorer:
         import numpy as np
 
         is_known = counts.any(axis=0)
-        likelihoods = likelihood(counts, np.array(self._class_weights)[:, None], self._smoothing)
+        likelihoods = self._likelihoods(counts)
         return TokenWeights(on_grid(np.log(likelihoods)) * is_known, likelihoods * is_known)
 
     def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]:
-        from nbspam.methods.weighted.measures import measure
-        from nbspam.model.arrays import has_count
+        import numpy as np
 
-        is_known = has_count(counts)
-        known = matrix.where(is_known)
-        measures = measure(known, self.token_weights(known, counts.compress(is_known, axis=1)).weights, self._spam)
+        from nbspam.methods.weighted.measures import measure
+
+        known = counts.any(axis=0).nonzero()[0]
+        weights = on_grid(np.log(self._likelihoods(counts.take(known, axis=1))))
+        measures = measure(matrix.sizes_among(known), weights, self._spam)
         return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))
 
     def score_without_numpy(self, tokens: Tokens, counts: Counts) -> Score:
@@ -79,6 +80,10 @@ class WeightedScorer:
             for family, further, length in zip(PASSAGE_FAMILIES, groups[len(FAMILIES) :], PASSAGE_TOKENS, strict=True)
         ]
         return self._score(list(map(len, families)), sums, passages, word_likelihoods, len(tokens[WORD]))
+
+    def _likelihoods(self, counts: "Ints") -> "Floats":
+        likelihoods: Floats = likelihood(counts, [[weight] for weight in self._class_weights], self._smoothing)
+        return likelihoods
 
     def _weights(self, counts: Sequence[int]) -> list[float]:
         by_class = zip(counts, self._class_weights, strict=True)
