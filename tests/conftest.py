@@ -23,6 +23,7 @@ def private_home(tmp_path, monkeypatch):
     """No test can reach the user's own model."""
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("NBSPAM_MODEL", raising=False)
+    monkeypatch.delenv("NBSPAM_BASE", raising=False)
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
 
 

@@ -61,7 +61,9 @@ def test_work_in_the_background_is_waited_for_or_dropped():
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_worker_outlives_its_parent_whether_busy_or_idle(ending):
     script = "for _ in ordered_map(lambda n: time.sleep(60 * (n == 1)), range(4), 3): print(flush=True)"
-    command = [sys.executable, "-c", PRELUDE + script]
+    # A shell makes its background jobs ignore SIGINT, and the tests may be one.
+    interruptible = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    command = [sys.executable, "-c", PRELUDE + interruptible + script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         process.stdout.readline()
         process.send_signal(ending)

@@ -28,13 +28,16 @@ class Batch(NamedTuple):
             return self
         return self._part(self.matrix.take(messages), messages)
 
+    def renumbered(self, new_positions: Ints, messages: Flags) -> "Batch":
+        return self._part(self.matrix.renumbered(new_positions, messages), messages)
+
     def one_by_one(self) -> "Iterator[Batch]":
         entries = np.split(self.matrix.tokens, np.cumsum(self.matrix.sizes.sum(axis=1)))
         for position in range(len(self.labels)):
             one = slice(position, position + 1)
             yield self._part(Matrix(entries[position], self.matrix.sizes[one]), one)
 
-    def _part(self, matrix: Matrix, messages: Ints | slice) -> "Batch":
+    def _part(self, matrix: Matrix, messages: Ints | Flags | slice) -> "Batch":
         return Batch._make([matrix, *(column[messages] for column in self[1:])])
 
     def merged(self) -> "Batch":

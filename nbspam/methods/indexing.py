@@ -14,7 +14,7 @@ from nbspam.model.vocabulary import Vocabulary, as_text, take_lines
 from nbspam.text.tokens import GROUP_FAMILIES, Tokens
 
 # Past this many entries, chunks wait in an unnamed temporary file.
-_MOST_ENTRIES_IN_MEMORY = 2**24
+_MOST_ENTRIES_IN_MEMORY = 2**22
 # Keys are sorted a range at a time, so that a huge corpus's tens of millions are never in memory at once.
 _MOST_KEYS_IN_RANGE = 2**23
 _FEWEST_KEPT = 2**20
@@ -81,9 +81,8 @@ class Chunks:
             families[positions[fresh]] = vocabulary.families[fresh]
             line_of[positions[fresh]] = np.arange(lines, lines := lines + len(fresh))
             text += take_lines(vocabulary.text, fresh).data
-            if messages is not None and not (kept := messages[seen : (seen := seen + len(matrix.sizes))]).all():
-                matrix = matrix.take(np.flatnonzero(kept))
-            matrix = matrix.renumbered(positions)
+            kept = None if messages is None else messages[seen : (seen := seen + len(matrix.sizes))]
+            matrix = matrix.renumbered(positions, kept)
             tokens[entries : (entries := entries + len(matrix.tokens))] = matrix.tokens
             sizes.append(matrix.sizes)
         self._held.clear()

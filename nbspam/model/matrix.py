@@ -76,15 +76,18 @@ class Matrix(NamedTuple):
             return self
         return Matrix(self.tokens.compress(self.groups() < groups), self.sizes[:, :groups])
 
-    def renumbered(self, new_positions: Ints) -> "Matrix":
-        """Move to another vocabulary. Tokens whose new position is -1 are left out."""
+    def renumbered(self, new_positions: Ints, messages: Flags | None = None) -> "Matrix":
+        """Move the marked messages to another vocabulary. Tokens whose new position is -1 are left out."""
         tokens, sizes, end = np.empty(len(self.tokens), np.int32), np.empty_like(self.sizes), 0
-        for messages, block in self.blocks():
+        for part, block in self.blocks():
             moved = Matrix(new_positions.take(block.tokens), block.sizes)
-            moved = moved if (kept := moved.tokens >= 0).all() else moved.where(kept)
-            tokens[end : end + len(moved.tokens)], sizes[messages] = moved
+            kept = moved.tokens >= 0
+            if messages is not None and not messages[part].all():
+                kept &= block.per_entry(messages[part])
+            moved = moved if kept.all() else moved.where(kept)
+            tokens[end : end + len(moved.tokens)], sizes[part] = moved
             end += len(moved.tokens)
-        return Matrix(tokens[:end], sizes)
+        return Matrix(tokens[:end], sizes if messages is None else sizes[messages])
 
     def is_first(self) -> Flags:
         """Whether each entry is its message's first of that token."""

@@ -137,7 +137,8 @@ def test_one_message_loads_no_heavy_library(sample_model, spam):
             [sys.executable, "-c", script, command, "-m", sample_model], input=spam, capture_output=True
         )
         assert b"spam" in done.stdout
-        assert not {"numpy", "rich", "jieba", "rjieba", "email", "multiprocessing"} & set(done.stderr.decode().split())
+        heavy = {"click", "numpy", "rich", "jieba", "rjieba", "email", "multiprocessing"}
+        assert not heavy & set(done.stderr.decode().split())
 
 
 def test_commands_are_silent_in_a_pipe_with_an_empty_environment(cli, samples, tmp_path, spam):

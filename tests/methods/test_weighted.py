@@ -46,9 +46,9 @@ def test_a_message_of_which_only_the_length_is_known_is_unsure(table, tmp_path):
 
 def test_a_hard_message_weighs_more(table, tmp_path):
     rows = [("ham", f"lunch at noon {n}") for n in range(30)] + [("spam", f"cheap pills now {n}") for n in range(30)]
-    nbspam.train(table([*rows, ("ham", "cheap pills for the dog")]), model=tmp_path / "m.npz")
+    nbspam.train(table([*rows, ("ham", "lunch at noon, then pills now for the dog")]), model=tmp_path / "m.npz")
     ledger = Ledger.of(nbspam.load(tmp_path / "m.npz").knowledge.trained, ["ham", "spam"])
-    assert ledger.digests[ledger.weights.argmax()] == read("cheap pills for the dog").identity
+    assert ledger.digests[ledger.weights.argmax()] == read("lunch at noon, then pills now for the dog").identity
     assert ledger.weights.max() > 3 * np.median(ledger.weights)
 
 

@@ -6,9 +6,13 @@ from pathlib import Path
 import pytest
 
 import nbspam
+from nbspam.api.inspecting import summarise
 
 STORED = Path(__file__).with_name("stored")
-PROBE = (STORED / "probe.eml").read_bytes()
+PROBE, RAFFLE = ((STORED / name).read_bytes() for name in ("probe.eml", "raffle.eml"))
+# Its verdict depends on the name of its attachment, and on where the reading of its text stops.
+LONG = (STORED / "long.eml").read_bytes()
+FORGOTTEN = "lunch after the meeting"
 
 
 @pytest.mark.parametrize(
@@ -18,8 +22,9 @@ PROBE = (STORED / "probe.eml").read_bytes()
         ("1-taught.json", PROBE, 6.9078),
         ("1-multinomial.json", PROBE, 4.4833),
         ("1-gaussian.npz", "150,7.2", 2.9599),
+        ("1-corrected.npz", LONG, -1.0056),
     ],
-    ids=["weighted", "taught", "multinomial", "gaussian"],
+    ids=["weighted", "taught", "multinomial", "gaussian", "long"],
 )
 def test_a_stored_model_gives_the_verdict_that_it_gave(name, message, log_odds):
     assert nbspam.load(STORED / name).classify(message).log_odds == pytest.approx(log_odds, abs=1e-4)
@@ -30,3 +35,33 @@ def test_a_message_that_a_stored_model_was_taught_has_the_same_digest_and_tokens
     assert "markup:link:shop.example" in counted(path)[1]
     assert nbspam.forget(PROBE, model=path)[0].action == "forgotten"
     assert not [name for name in counted(path)[1] if not name.isascii() or name.startswith(("markup", "route"))]
+
+
+@pytest.fixture
+def corrected(tmp_path):
+    """Trained on corpus.tsv, taught that RAFFLE is ham, and made to forget one row."""
+    return Path(shutil.copy(STORED / "1-corrected.npz", tmp_path))
+
+
+def test_format_1_is_left_as_it_is_until_it_changes(corrected, counted):
+    stored, before = corrected.read_bytes(), counted(corrected)
+    assert nbspam.learn("ham", b"Received: by a.example\n" + RAFFLE, model=corrected)[0].action == "known"
+    assert nbspam.forget(FORGOTTEN, model=corrected)[0].action == "unknown"
+    summary = summarise(nbspam.load(corrected))
+    assert (summary.format_version, summary.would_gain_from_training) == (1, True) and corrected.read_bytes() == stored
+
+    nbspam.learn("spam", "qqq", model=corrected)
+    assert summarise(nbspam.load(corrected)).format_version == 2
+    nbspam.undo(nbspam.history(corrected)[0].id, model=corrected)
+    assert counted(corrected) == before
+
+
+@pytest.mark.parametrize("name", ["copy.npz", "copy.json"])
+def test_corrections_of_format_1_survive_export_and_training(corrected, name):
+    nbspam.export(copy := corrected.with_name(name), model=corrected)
+    assert nbspam.load(copy).classify(LONG) == nbspam.load(corrected).classify(LONG)
+    assert nbspam.train(STORED / "corpus.tsv", model=copy).messages == {"ham": 3, "spam": 3}
+    assert [(event.label, event.subject) for event in nbspam.history(copy)] == [(None, ""), ("ham", "Your prize")]
+    assert nbspam.learn("ham", RAFFLE, model=copy)[0].action == "known"
+    assert nbspam.forget(FORGOTTEN, model=copy)[0].action == "unknown"
+    assert not summarise(nbspam.load(copy)).would_gain_from_training

@@ -54,4 +54,4 @@ class Weighted(TextMethod):
     def giveaways(self, tally: "Tally", batch: "Batch") -> list[str]:
         from nbspam.methods.weighted.giveaways import find_giveaways
 
-        return find_giveaways(tally, batch)
+        return find_giveaways(tally, batch, chosen=batch.copies > 0)

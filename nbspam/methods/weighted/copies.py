@@ -3,7 +3,7 @@
 import numpy as np
 
 from nbspam.methods.batch import Batch
-from nbspam.model.arrays import Flags, Ints, Keys, starts_of_runs
+from nbspam.model.arrays import Flags, Keys, starts_of_runs
 from nbspam.text.tokens import PAIR
 
 _COPIES_COUNTED = 20
@@ -11,7 +11,7 @@ _COPIES_COUNTED = 20
 _SHUFFLES = np.array([[0x9E3779B97F4A7C15], [0xC2B2AE3D27D4EB4F]], np.uint64)
 
 
-def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Ints:
+def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Flags:
     """The messages to count: of each group of near-copies in a class, only a few, and all that a person vouched for."""
     signatures = batch.digests.copy()
     for part, block in batch.matrix.blocks():
@@ -24,5 +24,6 @@ def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Ints:
         signatures[part][messages[starts]] = least.sum(axis=0)
     order = np.lexsort((batch.digests, signatures, batch.labels))
     starts_group = starts_of_runs(signatures[order]) | starts_of_runs(batch.labels[order])
-    rank = np.arange(len(order)) - np.maximum.accumulate(np.arange(len(order)) * starts_group)
-    return np.sort(order[(rank < _COPIES_COUNTED) | batch.is_vouched[order]])
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.maximum.accumulate(np.arange(len(order)) * starts_group)
+    return (rank < _COPIES_COUNTED) | batch.is_vouched

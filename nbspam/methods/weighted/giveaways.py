@@ -28,13 +28,13 @@ _FEWEST_MESSAGES = 10
 _MOST_OF_TEXT = 0.25
 
 
-def find_giveaways(tally: Tally, batch: Batch) -> list[str]:
-    """Those that the tally already has, and any that show once the batch is added to it."""
+def find_giveaways(tally: Tally, batch: Batch, chosen: Flags) -> list[str]:
+    """Those that the tally already has, and any that show once the batch's chosen messages are added to it."""
     earlier: list[str] = tally.parameters.get("giveaways", [])
-    sizes = tally.messages + np.bincount(batch.labels, minlength=len(tally.classes))
+    sizes = tally.messages + np.bincount(batch.labels[chosen], minlength=len(tally.classes))
     if tally.spam is None or min(sizes[tally.spam], sizes.sum() - sizes[tally.spam]) < _FEWEST_MESSAGES:
         return earlier
-    in_spam, in_rest = _shares(tally, batch, tally.spam)
+    in_spam, in_rest = _shares(tally, batch, chosen, tally.spam)
     families = tally.vocabulary.families
     telling = np.flatnonzero(abs(in_spam - in_rest) >= _SEPARATION)
     in_fields = tally.vocabulary.take(telling[np.isin(families[telling], _FIELDS)]).names()
@@ -61,13 +61,13 @@ def countable(vocabulary: Vocabulary, giveaways: list[str]) -> Flags | None:
     return kept[:-1]
 
 
-def _shares(tally: Tally, batch: Batch, spam: int) -> tuple[Floats, Floats]:
+def _shares(tally: Tally, batch: Batch, chosen: Flags, spam: int) -> tuple[Floats, Floats]:
     """The share of the spam that has each token, and that of the rest."""
     tokens = len(tally.vocabulary.keys)
     holders = np.zeros((2, tokens), np.float32)
     sides = batch._replace(labels=(batch.labels != spam).astype(np.intp))
-    sides.add_to(holders, np.ones_like(batch.labels))  # type: ignore[arg-type]
-    sizes = np.bincount(sides.labels, minlength=2)
+    sides.add_to(holders, chosen)  # type: ignore[arg-type]
+    sizes = np.bincount(sides.labels[chosen], minlength=2)
     for number in np.flatnonzero(tally.messages):
         side = int(number != spam)
         holders[side] += tally.counts[number, :tokens] * (tally.messages[number] / max(tally.weights[number], 1))

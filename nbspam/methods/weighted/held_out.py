@@ -31,7 +31,8 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
     classes, spam = len(counts), spam if len(counts) > 1 else None
     counts, class_weights = counts.astype(np.float32), class_weights.astype(np.float32)
     totals = counts.sum(axis=0)
-    logs = np.log(formulas.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing))
+    logs = formulas.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
+    np.log(logs, out=logs)
     known = batch.matrix.sizes.copy()
     sums, traits = np.zeros((len(known), classes, known.shape[1])), np.zeros((len(known), TRAITS), np.float32)
     for part, block in batch.matrix.blocks():

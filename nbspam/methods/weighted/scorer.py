@@ -60,8 +60,9 @@ class WeightedScorer:
         import numpy as np
 
         from nbspam.methods.weighted.measures import measure
+        from nbspam.model.arrays import has_count
 
-        known = counts.any(axis=0).nonzero()[0]
+        known = has_count(counts).nonzero()[0]
         weights = on_grid(np.log(self._likelihoods(counts.take(known, axis=1))))
         measures = measure(matrix.sizes_among(known), weights, self._spam)
         return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))

@@ -11,7 +11,7 @@ from nbspam.methods.weighted.copies import without_spare_copies
 from nbspam.methods.weighted.giveaways import countable, find_giveaways
 from nbspam.methods.weighted.held_out import Counted, held_out, rescored
 from nbspam.methods.weighted.regression import Fit, true_classes
-from nbspam.model.arrays import Floats, Ints, has_count, log_softmax
+from nbspam.model.arrays import Flags, Floats, Ints, has_count, log_softmax
 from nbspam.model.matrix import Matrix
 from nbspam.text.tokens import FAMILIES, WORD
 
@@ -38,17 +38,17 @@ def add_together(tally: Tally, batch: Batch) -> Ledger:
     classes = len(tally.classes)
     holders = _holders(tally, batch)
     chosen = without_spare_copies(batch, tally.vocabulary.keys, holders > 1)
-    giveaways = find_giveaways(tally, batch.take(chosen))
+    giveaways = find_giveaways(tally, batch, chosen)
     kept = countable(tally.vocabulary, giveaways)
     if kept is not None:
         holders[: len(kept)] *= kept
     tally.parameters = tally.parameters | {"giveaways": giveaways}
-    scored = _weighed(tally, batch.take(chosen), holders)
+    scored = _weighed(tally, batch.matrix.sizes[chosen, WORD], *_on_shared_tokens(tally, batch, chosen, holders))
 
-    spare = np.setdiff1d(np.arange(len(batch.labels)), chosen)
+    spare = np.flatnonzero(~chosen)
     ledger = joined([scored, Ledger.unscored(batch.take(spare), np.zeros_like(spare), classes)], classes)
-    ledger.traits[len(chosen) :, TRUST] = 1
-    ledger = ledger.take(np.argsort(np.append(chosen, spare)))
+    ledger.traits[len(scored.labels) :, TRUST] = 1
+    ledger = ledger.take(np.argsort(np.append(np.flatnonzero(chosen), spare)))
     tally.add(batch.with_tokens(kept), ledger.weights)
     return ledger
 
@@ -68,11 +68,10 @@ def add_one(tally: Tally, message: Batch) -> Ledger:
     return row._replace(weights=weights)
 
 
-def _weighed(tally: Tally, batch: Batch, holders: Ints) -> Ledger:
+def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batch | None) -> Ledger:
     """The batch's rows. The tally gets the parameters that go with them, but not yet their counts."""
     classes = len(tally.classes)
     old = tally.ledger or joined([], classes)
-    counts, shared, sample = _on_shared_tokens(tally, batch, holders)
     smoothing = _smoothing(old.take(old.weights > 0), batch, classes)
     # A family that an older model never counted stays out, since only taught mail has its tokens.
     families = np.isin(FAMILIES, list(tally.parameters.get("scales", FAMILIES)))
@@ -84,9 +83,9 @@ def _weighed(tally: Tally, batch: Batch, holders: Ints) -> Ledger:
         trial = Counted(
             counts.copy(), tally.weights + np.bincount(batch.labels, weights, classes), smoothing, tally.spam
         )
-        shared.add_to(trial.counts, weights)
+        batch.add_to(trial.counts, weights)
         least_count = tally.least_count if done > _ROUNDS else None
-        new = held_out(trial, shared, weights, batch.matrix.sizes[:, WORD], least_count)
+        new = held_out(trial, batch, weights, words, least_count)
         everything = joined([rescored(old, trial, sample) if sample else old, new], classes)
         fit = calibration.fit_families(everything, tally.spam, families, fit)
         surprise, trust = _judged(fit, everything, everything.scores[:, families], tally.spam)
@@ -133,8 +132,8 @@ def _holders(tally: Tally, batch: Batch) -> Ints:
     return holders
 
 
-def _on_shared_tokens(tally: Tally, batch: Batch, holders: Ints) -> tuple[Ints, Batch, Batch | None]:
-    """The counts, the batch and the sample, on a vocabulary without the tokens that no other message can know."""
+def _on_shared_tokens(tally: Tally, batch: Batch, chosen: Flags, holders: Ints) -> tuple[Ints, Batch, Batch | None]:
+    """The counts, the chosen messages and the sample, on a vocabulary of the tokens that several messages have."""
     is_shared = holders > 1
     if tally.sample:
         is_shared[tally.sample.matrix.tokens] = True
@@ -146,4 +145,4 @@ def _on_shared_tokens(tally: Tally, batch: Batch, holders: Ints) -> tuple[Ints, 
     sample = tally.sample and tally.sample._replace(matrix=tally.sample.matrix.renumbered(new_positions))
     new_positions[holders == 0] = -1
     counts = np.maximum(tally.counts.take(positions, axis=1), 0)
-    return counts, batch._replace(matrix=batch.matrix.renumbered(new_positions)), sample
+    return counts, batch.renumbered(new_positions, chosen), sample
