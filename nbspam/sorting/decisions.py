@@ -12,6 +12,9 @@ CORRECTION, TRAINING = "correction", "training"
 # By then most people have seen a message, and would have moved it if it lay in the wrong place.
 SETTLING_SECONDS = 3 * 24 * 3600
 
+# Someone who looks through Junk is taken to look this far back.
+_LOOKED_BACK_SECONDS = 30 * 24 * 3600
+
 _OUT_OF_JUNK = (Role.INBOX, Role.KEPT, Role.SENT, Role.DRAFTS)
 
 
@@ -71,6 +74,15 @@ def filed(record: Record, is_beyond_doubt: bool, now: float) -> Record:
     """nbspam's own move teaches nothing now. Nor does it later if there was doubt, which training would harden."""
     wait = now - record.arrival + SETTLING_SECONDS if is_beyond_doubt else None
     return record._replace(label=SPAM, lesson="", wait=wait, has_returned=False, is_unconfirmed=not is_beyond_doubt)
+
+
+def left_in_junk(record: Record, now: float, waits: bool) -> Record:
+    """The user has rescued another message, and so has looked through Junk and let this one stand."""
+    if record.has_returned or record.first_seen < now - _LOOKED_BACK_SECONDS:
+        return record
+    if record.is_unconfirmed:
+        record = record._replace(is_unconfirmed=False, wait=now - record.arrival + SETTLING_SECONDS)
+    return record if waits or record.wait is None else to_train_on(record)
 
 
 def moved(record: Record, move: Move) -> Record:

@@ -105,6 +105,13 @@ def note_confirmed(mailbox: Mailbox, folders: dict[str, Folder], state: State, n
     )
 
 
+def note_left_in_junk(state: State, now: float, waits: bool) -> None:
+    in_junk = (record for record in state.with_label(SPAM) if record.is_unconfirmed or record.wait is not None)
+    state.put_records(
+        decisions.left_in_junk(record, now, waits) for record in in_junk if state.roles_of(record.identity)[Role.JUNK]
+    )
+
+
 def note_kept(state: State, first_seen_by: float) -> None:
     """Take the good mail that was there at that time for confirmed, without waiting for it to settle."""
     kept = (record for record in state.settling() if record.label == HAM and record.first_seen <= first_seen_by)

@@ -21,8 +21,8 @@ from nbspam.store.sorting.state import State
 
 # With fewer messages than this in either class, nothing is moved.
 FEWEST_MESSAGES = 20
-# A model that began with too little takes good mail without waiting for it to settle, until it has this much.
-_ENOUGH_HAM = 1_000
+# A model that began with too little does not wait for mail to settle, until it has this many of its class.
+_ENOUGH_MESSAGES = 1_000
 _REMEMBERED_SECONDS = 365 * 24 * 3600
 
 
@@ -88,11 +88,7 @@ class _Run(NamedTuple):
         survey = Survey(self.mailbox, state, self.reader, self.report, self.progress)
         survey.take(self.folders)
         filer.finish_interrupted(survey)
-        changed = noting.note_moves(survey, state, now)
-        junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson]
-        if junked and state.note("began with too little") and self.classifier.sizes()[HAM] < _ENOUGH_HAM:
-            # The user has gone through the inbox this far, and what they left there is good.
-            noting.note_kept(state, max(junked))
+        self._confirm_what_was_left(noting.note_moves(survey, state, now), now)
         if survey.vanished:
             state.drop_records_of_deleted_mail(now - _REMEMBERED_SECONDS)
         if not survey.known:
@@ -102,6 +98,18 @@ class _Run(NamedTuple):
         if self.options.all:
             self._mark_the_inbox_as_new()
         state.commit()
+
+    def _confirm_what_was_left(self, changed: list[Record], now: float) -> None:
+        """Whoever moves a message has gone through its folder, and agrees with what they left there."""
+        state = self.state
+        junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson]
+        has_rescued = any(record.label == HAM and record.lesson == CORRECTION for record in changed)
+        is_young = bool(state.note("began with too little"))
+        if junked and is_young and self.classifier.sizes()[HAM] < _ENOUGH_MESSAGES:
+            noting.note_kept(state, max(junked))
+        if has_rescued:
+            waits = not is_young or self.classifier.sizes()[SPAM] >= _ENOUGH_MESSAGES
+            noting.note_left_in_junk(state, now, waits)
 
     def _refresh(self) -> None:
         state, now = self.state, time.time()

@@ -138,6 +138,20 @@ def test_filed_mail_is_trained_on_later_and_only_if_beyond_doubt(person, sort, w
         assert sort() == lessons
 
 
+def test_a_rescue_confirms_the_doubtful_mail_that_the_user_left_in_junk(
+    person, sort, wait_days, junk_mail, monkeypatch
+):
+    monkeypatch.setattr(verdict, "BEYOND_DOUBT", 1e9)
+    sort()
+    fill(person, INBOX, [rescued := junk_mail(), junk_mail()])
+    assert sort() == ["moved spam"] * 2
+    wait_days(4)
+    person.move(person.junk, rescued, INBOX)
+    assert sort() == ["learned ham"]
+    wait_days(4)
+    assert sort() == ["refreshed spam"]
+
+
 def test_with_too_little_spam_it_says_so_and_learns_until_it_is_safe(person, sort, run_sort, model, hams, spams, fresh):
     model.unlink()
     assert sort() == [] and "too little spam" in run_sort.notices
