@@ -29,11 +29,6 @@ def decode(data: bytes, label: str = "") -> str:
     return decode_and_detect(data, label)[0]
 
 
-def detect(data: bytes) -> str:
-    """Name the Python codec of `data`, which may be only the start of a text."""
-    return decode_and_detect(data)[1]
-
-
 def is_known(label: str) -> bool:
     return label.lower().startswith("utf") or _codec(label) is not None
 

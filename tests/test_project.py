@@ -15,7 +15,7 @@ from nbspam.cli import COMMANDS
 from nbspam.cli.group import group
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # tests/delivery runs the recipes on these pages with the real mail programs.
 RECIPES = ("mail-systems.md", "server.md")
 LAYERS = [
@@ -50,9 +50,10 @@ def test_the_commands_in_the_docs_run_as_printed(shell, page):
     shell("sh", "-ec", "".join(blocks(page, "sh")))
 
 
-def test_the_python_example_runs_as_printed(shell):
-    (example,) = blocks(ROOT / "docs" / "python.md", "python")
-    shell(sys.executable, "-c", example)
+def test_the_python_examples_run_as_printed(shell):
+    examples = blocks(ROOT / "docs" / "python.md", "python")
+    assert examples
+    shell(sys.executable, "-c", "".join(examples))
 
 
 def test_both_readmes_give_the_same_commands():

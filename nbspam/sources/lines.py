@@ -31,7 +31,7 @@ def _items(stream: BinaryIO, name: str, label: str) -> Iterator[Item | Skipped]:
 
 def _narrowed(head: bytes, blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Recode UTF-16 and UTF-32, the encodings in which byte 10 need not end a line."""
-    codec = charsets.detect(head)
+    codec = charsets.decode_and_detect(head)[1]
     # A wide newline has a zero byte. Without one, a wrong guess on one short line would stall a pipe for good.
     is_wide = codecs.lookup(codec).name.startswith(("utf-16", "utf-32"))
     if is_wide and (b"\0" in head or head.startswith((codecs.BOM_LE, codecs.BOM_BE))):
