@@ -3,9 +3,10 @@
 import random
 from pathlib import Path
 
-from benchmarks.corpora import Split
+from benchmarks.corpora import Split, items
 from benchmarks.generated import write_mail_corpus
-from benchmarks.processes import have, nbspam, race, race_heading
+from benchmarks.processes import have, nbspam, race, race_heading, result
+from benchmarks.servers import nbspam_server
 
 _HTML = b"Content-Type: text/html; charset=utf-8\n\n"
 _MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
@@ -43,9 +44,26 @@ def run(corpora: dict[str, Split], folder: Path) -> None:
     race("`classify`, an mbox of 50,000", classifies[0], "a tenth", classifies[1], runs=1)
 
     nbspam("train", corpora["zh-mail"].train, "-m", model, "--fresh").seconds()
+    _many_users(model, corpora["zh-mail"], folder)
     for name, build in HOSTILE.items():
         commands = []
         for size in (10, 1):
             (path := folder / f"{size}.eml").write_bytes(build(size))
             commands.append([nbspam("classify", "-m", model, stdin=path)._replace(verdicts=(0, 65))])
         race(f"`classify`, {name}", commands[0], "a tenth", commands[1])
+
+
+def _many_users(base: Path, split: Split, folder: Path) -> None:
+    """Each user has ten corrections, and gets one message. The times are those of one message."""
+    personal, users = folder / "personal.npz", folder / "users"
+    nbspam("learn", "spam", *sorted(split.test.glob("spam/*"))[:10], "-m", personal, "--base", base).seconds()
+    users.mkdir()
+    names, mails = [f"user{number}" for number in range(10_000)], [item.content for item in items(split.test)]
+    for name in names:
+        (users / f"{name}.npz").hardlink_to(personal)
+    measured = []
+    for count in (10_000, 1_000):
+        with nbspam_server(base, users, names[:count]) as server:
+            measured.append((server.seconds_each(random.Random(0).choices(mails, k=count)), server.megabytes()))
+    times, memory = zip(*measured, strict=True)
+    result("`serve`, the first message of each of 10,000 users", "a tenth", *times, *memory)

@@ -108,12 +108,12 @@ def _is_open(port: int) -> bool:
 
 
 @contextmanager
-def nbspam_server(model: Path, users: Path | None = None) -> Iterator[Server]:
-    """With a folder for personal models, the requests name each of USERS in turn."""
-    port, names = _free_port(), cycle(USERS)
+def nbspam_server(model: Path, users: Path | None = None, names: Sequence[str] = USERS) -> Iterator[Server]:
+    """With a folder for personal models, the requests name each user in turn."""
+    port, upcoming = _free_port(), cycle(names)
 
     def is_spam(mail: bytes) -> bool:
-        return b"Spam: True" in _ask(port, f"CHECK SPAMC/1.5\r\nUser: {next(names)}", mail)
+        return b"Spam: True" in _ask(port, f"CHECK SPAMC/1.5\r\nUser: {next(upcoming)}", mail)
 
     options = ("--users", users, "--allow-tell") if users else ()
     with _running(port, NBSPAM, "serve", "-m", model, "--listen", port, *options) as process:

@@ -81,8 +81,8 @@ def editing(
 
 
 def _write(draft: BinaryIO, knowledge: Knowledge, path: str) -> None:
-    is_first_chinese = not writing.is_json(path) and layers.vocabulary_of(knowledge.taught).knows_chinese()
-    writing.write(draft, with_lexicon(knowledge) if is_first_chinese else knowledge, path)
+    needs_lexicon = not writing.is_json(path) and layers.vocabulary_of(knowledge.taught).knows_chinese()
+    writing.write(draft, with_lexicon(knowledge) if needs_lexicon else knowledge, path)
 
 
 def _opened(path: str, new: Settings | None, base: str | TextModel | None) -> TextModel:
@@ -100,7 +100,5 @@ def _opened(path: str, new: Settings | None, base: str | TextModel | None) -> Te
         assert new
         return as_text_model(choose(new).model(Knowledge(new)), path)
     shared = base if isinstance(base, TextModel) else open_base(base, path)
-    knowledge = Knowledge(
-        shared.settings, base=Base(shared.path, shared.knowledge.trained.fingerprint(), shared.classes)
-    )
+    knowledge = Knowledge(shared.settings, base=Base(shared.path, shared.knowledge.fingerprint(), shared.classes))
     return as_text_model(model_of(knowledge, path, shared), path)

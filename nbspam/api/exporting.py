@@ -1,8 +1,10 @@
 """Copy a model, into either format."""
 
 from collections.abc import Callable
+from os.path import realpath
 
 from nbspam.api.loading import Path, model_of, model_path
+from nbspam.errors import WriteError
 from nbspam.methods.lexicon import with_lexicon
 from nbspam.model.knowledge import Knowledge
 from nbspam.store import writing
@@ -28,6 +30,8 @@ def save(stored: Callable[[], Stored], target: Path) -> str:
     with replacing(path) as draft:
         writing.holds_model(path)
         knowledge = stored()
+        if isinstance(knowledge, Knowledge) and knowledge.base and realpath(knowledge.base.path) == realpath(path):
+            raise WriteError(f"{path} is the base of this personal model, so it is not replaced. Choose another name.")
         if isinstance(knowledge, Knowledge) and not writing.is_json(path):
             knowledge = with_lexicon(knowledge)
         writing.write_with_backup(draft, knowledge, path)

@@ -51,10 +51,13 @@ def undo(*ids: str, since: str | None = None, model: Path | None = None, jobs: i
             _with_ids(corrections, ids) if start is None else [entry for entry in corrections if entry.time >= start]
         )
         if gone := {correction.id for correction in undone}:
-            edit.set_journal([correction for correction in edit.journal if correction.id not in gone])
-            # Where a later lesson has taken such a message out of the trained layer, that must hold for it to go on.
-            staying = journal.in_force(edit.journal)
-            edit.erase_trained((x.digest, x.message()) for x in undone if x.kind == MERGED and x.digest not in staying)
+            staying = [correction for correction in edit.journal if correction.id not in gone]
+            # The counts of these lie in the trained layer, and a later correction of the message has subtracted them.
+            merged = {correction.digest: correction for correction in undone if correction.kind == MERGED}
+            if later := [correction.id for correction in staying if correction.digest in merged]:
+                raise UsageError(f"{listed(later)} corrects the same message again. Undo both together.")
+            edit.set_journal(staying)
+            edit.erase_trained((digest, correction.message()) for digest, correction in merged.items())
     return list(map(Event.of, reversed(undone)))
 
 

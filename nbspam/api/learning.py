@@ -11,7 +11,7 @@ from nbspam.errors import DataError, UsageError, listed
 from nbspam.methods import bound, renaming
 from nbspam.methods.reading import read_messages
 from nbspam.model import aliases, contacts, journal
-from nbspam.model.classes import identity, name_classes, resolve
+from nbspam.model.classes import class_key, name_classes, resolve
 from nbspam.model.classifier import Input, content_of
 from nbspam.model.journal import CORRECTION, OBSERVED, Correction
 from nbspam.model.knowledge import Layer, Table
@@ -49,7 +49,7 @@ class Pending(NamedTuple):
     source: str
     correction: Correction
     aliases: Sequence[int]
-    """The digest that a format 1 model has for it, and then its likenesses."""
+    """The digest that a format 1 model has for it, and then its fallback digests."""
     sending: Sequence[contacts.Event]
 
 
@@ -199,7 +199,7 @@ def _class_name(model: TextModel, label: str, new_class: bool) -> str:
     if os.sep in label or label.endswith((".eml", ".mbox")):
         raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')
     name = name_classes([label])[label]
-    return (model.settings.spam_label or "spam") if identity(name) == "spam" else name
+    return (model.settings.spam_label or "spam") if class_key(name) == "spam" else name
 
 
 def _old_digests(edit: Edit, pending: list[Pending]) -> dict[int, int]:

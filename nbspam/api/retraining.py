@@ -4,7 +4,7 @@ from nbspam.errors import DataError, ModelError, WriteError, listed
 from nbspam.methods import choose
 from nbspam.methods.interface import Examples, Method
 from nbspam.model import journal
-from nbspam.model.classes import find_class, identity, spam_class
+from nbspam.model.classes import class_key, find_class, spam_class
 from nbspam.model.counts import Counts
 from nbspam.model.journal import OBSERVED
 from nbspam.model.knowledge import Knowledge
@@ -39,8 +39,8 @@ def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored |
     classes = [
         name for n, name in enumerate(examples.classes) if n in in_use or find_class(old_classes, name) is not None
     ]
-    before, after = set(map(identity, old_classes)), set(map(identity, classes))
-    taught = {identity(correction.label) for correction in corrections.values() if correction.label is not None}
+    before, after = set(map(class_key, old_classes)), set(map(class_key, classes))
+    taught = {class_key(correction.label) for correction in corrections.values() if correction.label is not None}
     # A model that `learn` has given only one class so far is no filter yet, and may gain more.
     if not (before == after | taught or (len(before) < 2 and before <= after)):
         raise WriteError(f"{path} has the classes {listed(old_classes)}{held}, not {listed(classes)}. {way_out}")
@@ -48,7 +48,7 @@ def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored |
         spam_class(old_classes, old.settings.spam_label),
         spam_class(classes, method.settings.spam_label),
     )
-    from_corpus = old_spam is not None and identity(old_classes[old_spam]) in after
+    from_corpus = old_spam is not None and class_key(old_classes[old_spam]) in after
     if old_spam is not None and from_corpus and new_spam != find_class(classes, old_classes[old_spam]):
         raise WriteError(f'{path} takes "{old_classes[old_spam]}" for spam. Repeat --spam-label, or use --fresh.')
     return old

@@ -23,13 +23,13 @@ def count_tokens(knowledge: Knowledge) -> int:
 
 
 def bounded(knowledge: Knowledge, newest: Keys | None = None) -> Knowledge:
-    """The taught layer keeps at least half of the room if it needs it, and its `newest` tokens go last."""
+    """The taught layer keeps at least half of the bound if it needs it, and its `newest` tokens go last."""
     trained, taught, bound = knowledge.trained, knowledge.taught, knowledge.settings.max_tokens
     if len(trained.keys) + len(taught.keys) <= bound or count_tokens(knowledge) <= bound:
         return knowledge
-    room = cut_to(bound)
-    taught = _cut(taught, max(room - len(trained.keys), room // 2), newest)
-    return knowledge._replace(trained=_cut(trained, room - len(taught.keys), None), taught=taught)
+    most = cut_to(bound)
+    taught = _cut(taught, max(most - len(trained.keys), most // 2), newest)
+    return knowledge._replace(trained=_cut(trained, most - len(taught.keys), None), taught=taught)
 
 
 def _cut(layer: Layer, most: int, spared: Keys | None) -> Layer:

@@ -152,6 +152,8 @@ class Corpus:
         corrections = [entry for entry in journal.from_columns(replaced.journal) if entry.kind != OBSERVED]
         known_as = aliases.digests_by_alias(corrections) if replaced.has_text_digests else {}
         digests = {known_as[key]: entry.digest for entry in self.entries for key in entry.aliases if key in known_as}
+        # An exact match wins over a fallback.
+        digests |= {entry.aliases[0]: entry.digest for entry in self.entries if entry.aliases[0] in digests}
 
         def renamed(label: str | None) -> str | None:
             return (

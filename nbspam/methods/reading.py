@@ -12,7 +12,7 @@ from nbspam.methods.interface import Reading
 from nbspam.methods.lexicon import make_segmenter
 from nbspam.methods.text import TextMethod
 from nbspam.model import aliases, contacts, journal
-from nbspam.model.classes import name_classes, spam_class
+from nbspam.model.classes import name_classes, spam_name
 from nbspam.model.text_model import TextModel
 from nbspam.model.verdict import BEYOND_DOUBT
 from nbspam.sources.chunks import chunks
@@ -24,7 +24,7 @@ from nbspam.workers import ordered_map
 UNCONFIRMED = "filed by nbspam and not confirmed"
 
 # The rarest tokens of a huge corpus go before it is weighed, but enough stay for the bound to choose by usefulness.
-_TOKENS_PER_KEPT = 2
+_TOKENS_PER_KEPT = 1.5
 
 
 def read_corpus(method: TextMethod, items: Iterable[Item | Skipped], reading: Reading) -> Corpus:
@@ -55,7 +55,7 @@ def read_corpus(method: TextMethod, items: Iterable[Item | Skipped], reading: Re
         why = f" Each is {reasons[0]}." if reasons else first_fault(skipped)
         raise DataError(f"the corpus has no message that can be used.{why}")
     # A stored model must be shown every token, however rare.
-    most_tokens = None if reading.like else _TOKENS_PER_KEPT * method.settings.max_tokens
+    most_tokens = None if reading.like else int(_TOKENS_PER_KEPT * method.settings.max_tokens)
     matrix, vocabulary = indexed.join(np.array([not reason for reason in reasons]), most_tokens)
     entries = [entry for entry, reason in zip(entries, reasons, strict=True) if not reason]
     numbers = {name: number for number, name in enumerate(sorted({entry.label for entry in entries}))}
@@ -100,8 +100,7 @@ def _reasons_to_skip(entries: list[Entry], spam_label: str | None) -> list[str]:
 
     Mail that nbspam filed in doubt lies in Junk only because the model said so. Learning it would harden a mistake.
     """
-    classes = sorted({entry.label for entry in entries})
-    spam = None if (number := spam_class(classes, spam_label)) is None else classes[number]
+    spam = spam_name(sorted({entry.label for entry in entries}), spam_label)
     reasons = [UNCONFIRMED if entry.is_unconfirmed and entry.label == spam else "" for entry in entries]
     copies: dict[int, list[int]] = {}
     for position, entry in enumerate(entries):

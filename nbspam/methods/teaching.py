@@ -6,7 +6,7 @@ from nbspam.methods import bound, schedule
 from nbspam.methods.lessons import Lessons
 from nbspam.methods.text import TextMethod
 from nbspam.model import contacts, journal
-from nbspam.model.classes import spam_class
+from nbspam.model.classes import spam_class, spam_name
 from nbspam.model.counts import Counts
 from nbspam.model.journal import CORRECTION, MERGED, Correction
 from nbspam.model.knowledge import NO_LAYER, Knowledge, Table
@@ -34,8 +34,8 @@ def with_journal(
     else:
         staying = len({lesson.id for lesson in before[: knowledge.weighed_together]} & {lesson.id for lesson in after})
         knowledge = knowledge._replace(taught=lessons.changed(before, after), weighed_together=staying)
-    if knowledge.base:
-        knowledge = knowledge._replace(base=knowledge.base._replace(fingerprint=below[0].fingerprint()))
+    if base and knowledge.base:
+        knowledge = knowledge._replace(base=knowledge.base._replace(fingerprint=base.knowledge.fingerprint()))
     knowledge = bound.bounded(knowledge, lessons.newest_keys)
     return _with_verdicts(knowledge, journal.in_force(new), pins=method.is_calibrated)
 
@@ -48,6 +48,7 @@ def _counted(corrections: Sequence[Correction]) -> list[Correction]:
 def _must_start_over(
     model: TextModel, before: list[Correction], after: list[Correction], together: int, classes: list[str]
 ) -> bool:
+    """Whether to rebuild the taught layer. A long journal is rebuilt only when a weighing is due, or much changes."""
     knowledge = model.knowledge
     if not before or knowledge.taught.classes != classes:
         return True
@@ -76,7 +77,7 @@ def _with_verdicts(knowledge: Knowledge, in_force: dict[int, Correction], pins: 
     labels = sorted({str(correction.label) for correction in taught})
     pinned = {correction.digest: labels.index(str(correction.label)) for correction in taught if pins}
     names = sorted({*labels, *knowledge.trained.classes, *knowledge.taught.classes})
-    spam = None if (number := spam_class(names, knowledge.settings.spam_label)) is None else names[number]
+    spam = spam_name(names, knowledge.settings.spam_label)
     junked = [(key, time) for digest, key, time in knowledge.junked_in_training if digest not in in_force]
     junked += [
         contacts.junking(correction.sender, correction.time)

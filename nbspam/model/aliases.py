@@ -12,16 +12,18 @@ def text_digest(message: Message) -> int:
     return key_of("\0".join(message[:5]))
 
 
-def likenesses(message: Message) -> list[int]:
+def fallback_digests(message: Message) -> list[int]:
     """Keys that a message shares with the text once kept of it, although its header or its body now reads otherwise."""
     lines = message.headers.split("\n")
     sender, route = ([line for line in lines if line.startswith(name)] for name in ("from:", "received:"))
     start = "\0".join([*sender, without_tags(message.subject), message.attachments])
-    return [key_of(f"{start}\0{rest}") for rest in (message.body, "\0".join(route)) if rest]
+    # Only a queue id makes a route that of one message.
+    unique_route = "\0".join(route) if any(" id " in line for line in route) else ""
+    return [key_of(f"{start}\0{rest}") for rest in (message.body, unique_route) if rest]
 
 
 def aliases_of(message: Message) -> tuple[int, ...]:
-    return text_digest(message), *likenesses(message)
+    return text_digest(message), *fallback_digests(message)
 
 
 def digests_by_alias(corrections: Iterable[Correction]) -> dict[int, int]:
@@ -29,6 +31,6 @@ def digests_by_alias(corrections: Iterable[Correction]) -> dict[int, int]:
     known: dict[int, int] = {}
     for correction in corrections:
         if correction.packed[:1] == KEPT_TEXT:
-            known |= dict.fromkeys(likenesses(correction.message()), correction.digest)
+            known |= dict.fromkeys(fallback_digests(correction.message()), correction.digest)
         known[correction.digest] = correction.digest
     return known

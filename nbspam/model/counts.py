@@ -45,7 +45,7 @@ class Counts:
                 start = row * len(layer.keys)
                 by_class[number] = layer.counts.at([start + position for position in found.values()])
             counts = dict(zip(found, zip(*by_class, strict=True), strict=False))
-            if layer.counts.typecode.islower() or total:
+            if layer.can_subtract() or total:
                 before = (0,) * len(self.classes)
                 for key, added in counts.items():
                     total[key] = tuple([max(a + b, 0) for a, b in zip(total.get(key, before), added, strict=True)])
@@ -66,7 +66,7 @@ class Counts:
             counts = layer.counts.array().take(positions, axis=1) * (positions >= 0)
             for number, row in self._rows(layer):
                 total[number] += counts[row]
-            if layer.counts.typecode.islower():
+            if layer.can_subtract():
                 # A token that was dropped at the bound has less to give back than it was given.
                 np.maximum(total, 0, out=total)
         return total

@@ -34,9 +34,9 @@ class Layer(NamedTuple):
     sample: Mapping[str, Column] = {}
     """The keys of a few messages of each class, by which the ledger's scores are kept up to date."""
 
-    def fingerprint(self) -> int:
-        """Changes when a model is trained again."""
-        return key_of(repr((self.messages, self.weights, self.parameters)))
+    def can_subtract(self) -> bool:
+        """Whether its counts have a sign, as a taught layer's do."""
+        return self.counts.typecode.islower()
 
     def digests(self) -> Column:
         return self.ledger.get("digests") or Column.listing("Q")
@@ -65,7 +65,7 @@ class Base(NamedTuple):
 
     path: str
     fingerprint: int
-    """Of the base's trained layer, as it was when the personal model was last weighed against it."""
+    """The base's, as it was when the personal model was last weighed against it."""
     classes: list[str]
     """The base's, when the personal model was made."""
 
@@ -98,3 +98,7 @@ class Knowledge(NamedTuple):
     """That of the file that it was read from."""
     has_text_digests: bool = False
     """Whether it knows some messages only by the digests that `aliases.py` describes."""
+
+    def fingerprint(self) -> int:
+        """Changes whenever the model is calibrated or trained again."""
+        return key_of(repr((*self.trained[:4], self.taught.parameters, self.user_dict)))

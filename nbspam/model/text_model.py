@@ -46,10 +46,8 @@ class TextModel(Model):
         self.knowledge, self.method, self.base = knowledge, method, base
         self.settings = knowledge.settings
         self._files = [knowledge, base.knowledge] if base else [knowledge]
-        self.fits_base = (
-            not (base and knowledge.base) or knowledge.base.fingerprint == base.knowledge.trained.fingerprint()
-        )
-        """False once the base has been trained again, whose new parameters then win over the personal model's."""
+        self.fits_base = not (base and knowledge.base) or knowledge.base.fingerprint == base.knowledge.fingerprint()
+        """False once the base has been calibrated again, whose new parameters then win over the personal model's."""
         taught = knowledge.taught if self.fits_base else knowledge.taught._replace(parameters={})
         self.counts = Counts(
             [base.knowledge.trained, base.knowledge.taught, taught] if base else [knowledge.trained, taught]

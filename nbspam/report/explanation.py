@@ -6,7 +6,7 @@ from nbspam.report.console import say, shortened, table
 
 _CLUES_SHOWN = 25
 _CLASSES_SHOWN = 4
-_REASON_WIDTH = 200
+_REASON_WIDTH = 110
 
 
 def show_explanation(explanation: Explanation, stamp: Stamp | None, as_tokens: bool) -> None:

@@ -10,7 +10,7 @@ from nbspam.sources import trec
 from nbspam.sources.files import MBOX_SUFFIXES, TABLE_SUFFIXES, head_of, plain_name
 from nbspam.sources.folders import inbox_of, is_clutter, is_folder, is_maildir, is_url, list_folder
 from nbspam.sources.item import Item, Skipped, cannot_read
-from nbspam.sources.labels import identity, spam_class
+from nbspam.sources.labels import class_key, spam_class
 from nbspam.sources.mailboxes.account import Credentials
 from nbspam.sources.mailboxes.labelled import named_junk, read_account
 from nbspam.sources.mbox import is_mbox
@@ -60,7 +60,7 @@ def read_corpus(
             parts.append(loose)
     roots = classes | roots
     claimed = roots.keys() | corpus_paths.keys()
-    labels = list({identity(label) for label, _ in roots.values()})
+    labels = list({class_key(label) for label, _ in roots.values()})
     spam = spam_class(labels, spam_label)
     spam_name = None if spam is None else labels[spam]
     parts += [read_path(path, whole, False, claimed) for path in mailboxes]

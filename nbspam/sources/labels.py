@@ -9,8 +9,8 @@ from nbspam import charsets
 SPAM_NAMES = ("spam", "junk", "垃圾", "垃圾邮件", "垃圾短信")
 
 
-def identity(label: str) -> str:
-    """Labels with one identity are one class."""
+def class_key(label: str) -> str:
+    """Labels with one key are one class."""
     folded = fold(label)
     return "spam" if folded in SPAM_NAMES else folded
 
@@ -27,11 +27,15 @@ def as_text(label: str) -> str:
 
 
 def find_class(classes: Sequence[str], label: str) -> int | None:
-    wanted = identity(label)
-    return next((index for index, name in enumerate(classes) if identity(name) == wanted), None)
+    wanted = class_key(label)
+    return next((index for index, name in enumerate(classes) if class_key(name) == wanted), None)
+
+
+def spam_name(classes: Sequence[str], spam_label: str | None) -> str | None:
+    return None if (number := spam_class(classes, spam_label)) is None else classes[number]
 
 
 def spam_class(classes: Sequence[str], spam_label: str | None) -> int | None:
     if spam_label is not None:
         return find_class(classes, spam_label)
-    return find_class(classes, "1" if sorted(map(identity, classes)) == ["0", "1"] else "spam")
+    return find_class(classes, "1" if sorted(map(class_key, classes)) == ["0", "1"] else "spam")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nbspam.sources.files import is_mbox_file, read_file
 from nbspam.sources.folders import File, Walk, file_mode
 from nbspam.sources.item import DRAFTS_FOLDER, JUNK_FOLDER, Item, Skipped
-from nbspam.sources.labels import identity
+from nbspam.sources.labels import class_key
 from nbspam.sources.roles import GOOD, Role, role_of
 from nbspam.sources.takeout import labelled_role
 
@@ -26,7 +26,7 @@ class Labelling(NamedTuple):
 
     @classmethod
     def of(cls, label: str, spam_label: str | None = None) -> "Labelling":
-        return cls(label, bool(label) and identity(label) not in ("spam", identity(spam_label or "spam")))
+        return cls(label, bool(label) and class_key(label) not in ("spam", class_key(spam_label or "spam")))
 
     @classmethod
     def of_mailbox(cls, spam_label: str | None = None) -> "Labelling":

@@ -46,3 +46,16 @@ def test_a_personal_model_is_no_base_and_is_not_trained_over(own, samples, tmp_p
         nbspam.learn("ham", NEW, model=tmp_path / "other.npz", base=own)
     with pytest.raises(WriteError, match="personal model"):
         nbspam.train(samples, model=own)
+
+
+def test_export_does_not_replace_the_base(own, model, sample_model):
+    with pytest.raises(WriteError, match="is the base"):
+        nbspam.export(model, model=own)
+    assert model.read_bytes() == sample_model.read_bytes()
+
+
+def test_it_takes_up_the_calibration_of_a_base_that_has_grown_by_learning(own, model):
+    nbspam.learn("ham", *(f"Notes of meeting {number}" for number in range(20)), model=own)
+    assert nbspam.load(own).counts.parameters != nbspam.load(model).counts.parameters
+    nbspam.learn("spam", *(f"Cheap pills, offer {number}" for number in range(50)), model=model)
+    assert nbspam.load(own).counts.parameters == nbspam.load(model).counts.parameters

@@ -48,3 +48,8 @@ def test_whatever_is_skipped_is_counted_with_its_reason(samples, tmp_path, spam,
 def test_every_row_of_a_table_counts(table, tmp_path):
     rows = [("spam", "cheap pills")] * 3 + [("ham", "cheap pills"), ("HAM ", "lunch today")]
     assert nbspam.train(table(rows), model=tmp_path / "m.npz").messages == {"ham": 2, "spam": 3}
+
+
+def test_a_stray_full_stop_makes_no_class(table, tmp_path):
+    rows = table([("spam", "cheap pills"), ("Spam.", "cheap loans"), ("misc.", "lunch"), ("misc.", "dinner")])
+    assert nbspam.train(rows, model=tmp_path / "m.npz").messages == {"misc.": 2, "spam": 2}

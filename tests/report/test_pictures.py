@@ -1,4 +1,6 @@
+import re
 import sys
+from statistics import mode
 
 import pytest
 from matplotlib import font_manager
@@ -38,3 +40,13 @@ def test_without_matplotlib_the_error_names_the_extra(samples, monkeypatch, capf
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert run(["eval", str(samples), "--plot", "eval.png"]) == 69
     assert "[plot]" in capfd.readouterr().err
+
+
+def test_evidence_of_spam_has_the_colour_of_spam_in_every_picture(sample_model, samples, tmp_path):
+    def fills(*arguments):
+        assert run(["inspect", *arguments, "-m", str(sample_model), "--plot", str(tmp_path / "plot.svg")]) == 0
+        return re.findall(r"fill: (#(?!ffffff)\w+)", (tmp_path / "plot.svg").read_text())
+
+    of_ham, of_spam = dict.fromkeys(fills())
+    assert mode(fills(str(samples / "spam" / "en-lottery-win.eml"))) == of_spam
+    assert mode(fills(str(samples / "ham" / "en-team-lunch.eml"))) == of_ham

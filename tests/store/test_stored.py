@@ -65,3 +65,17 @@ def test_corrections_of_format_1_survive_export_and_training(corrected, name):
     assert nbspam.learn("ham", RAFFLE, model=copy)[0].action == "known"
     assert nbspam.forget(FORGOTTEN, model=copy)[0].action == "unknown"
     assert not summarise(nbspam.load(copy)).would_gain_from_training
+
+
+def test_a_correction_of_format_1_is_not_undone_from_under_a_later_one(corrected, counted):
+    nbspam.learn("spam", RAFFLE, model=corrected)
+    ids = [event.id for event in nbspam.history(corrected) if event.label]
+    with pytest.raises(nbspam.NbspamError, match=ids[0]):
+        nbspam.undo(ids[1], model=corrected)
+    nbspam.undo(*ids, model=corrected)
+    assert "raffle" not in counted(corrected)[1]
+
+
+def test_a_correction_of_format_1_is_not_taken_for_another_mail_by_the_same_route(tmp_path):
+    path = shutil.copy(STORED / "1-taught.json", tmp_path)
+    assert nbspam.forget(PROBE.partition(b"\n\n")[0] + b"\n\nAnother body", model=path)[0].action == "unknown"
