@@ -6,7 +6,7 @@ from os.path import abspath, realpath
 from time import time
 from typing import BinaryIO, cast
 
-from nbspam.api.loading import as_text_model, model_of, open_base
+from nbspam.api.loading import as_text_model, model_of, open_base, with_base_found
 from nbspam.errors import UsageError
 from nbspam.methods import choose, layers, teaching
 from nbspam.methods.lexicon import with_lexicon
@@ -90,7 +90,7 @@ def _opened(path: str, new: Settings | None, base: str | TextModel | None) -> Te
     if base_path and realpath(base_path) == realpath(path):
         raise UsageError(f"{path} is both the model and the base. Name a file for the personal model with -m.")
     if not is_vacant(path) or not (base or new):
-        stored = read(path)
+        stored = with_base_found(read(path), base_path)
         opened = base if isinstance(base, TextModel) else None
         if opened and isinstance(stored, Knowledge) and stored.base:
             # A base that is already open is the one that judges for this model, even if the model names another.

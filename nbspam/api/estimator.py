@@ -33,6 +33,7 @@ from nbspam.workers import in_chunks, ordered_map
 _DEFAULT = Settings()
 # The score of a class that has no message yet, beside the best of the others.
 _UNSEEN_CLASS = -100.0
+_MANY_CLASSES = 50
 
 
 class NotFittedError(NbspamError, ValueError, AttributeError):
@@ -63,6 +64,8 @@ class Classifier:
     def fit(self, X: Iterable[Input], y: Iterable[Any]) -> Self:
         method, (contents, labels) = self._method(), _paired(X, y)
         classes = np.unique(labels)
+        if len(classes) > max(_MANY_CLASSES, 0.9 * len(labels)):
+            raise DataError("nearly every message has a label of its own. The messages come first, as in fit(X, y).")
         names = _names(classes)
         items = [
             Item(f"message {n}", content, names[label])

@@ -190,14 +190,18 @@ def _relabelled(entry: Pending, label: str | None) -> Pending:
     return entry._replace(correction=entry.correction._replace(label=label))
 
 
+def check_is_no_path(label: str) -> None:
+    if os.sep in label or label.endswith((".eml", ".mbox")):
+        raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')
+
+
 def _class_name(model: TextModel, label: str, new_class: bool) -> str:
     number = resolve(model.classes, model.settings.spam_label, label)
     if number is not None:
         return model.classes[number]
     if len(model.classes) >= 2 and not new_class:
         raise UsageError(f'"{label}" is not among the classes, {listed(model.classes)}. Add it with --new-class.')
-    if os.sep in label or label.endswith((".eml", ".mbox")):
-        raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')
+    check_is_no_path(label)
     name = name_classes([label])[label]
     return (model.settings.spam_label or "spam") if class_key(name) == "spam" else name
 

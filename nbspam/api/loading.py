@@ -25,7 +25,14 @@ def open_model(path: str, base: str | None = None, *, check_all: bool = False) -
     """Like `load`, but quick at any size, since the file is searched in place. For a process that soon ends."""
     if base and is_vacant(path):
         return open_base(base)
-    return model_of(read(path, check_all=check_all), path)
+    return model_of(with_base_found(read(path, check_all=check_all), base), path)
+
+
+def with_base_found(stored: Stored, base: str | None) -> Stored:
+    """Where the base that a personal model names has gone, the one that is given takes its place."""
+    if base and isinstance(stored, Knowledge) and stored.base and not os.path.exists(stored.base.path):
+        return stored._replace(base=stored.base._replace(path=os.path.abspath(base)))
+    return stored
 
 
 def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
@@ -48,12 +55,18 @@ def open_base(path: str, personal: str = "a personal model") -> TextModel:
     try:
         stored = read(path)
     except MissingError as error:
-        raise MissingError(f"the base of {personal} cannot be opened: {error}") from None
+        cause = str(error) if os.path.exists(path) else f"there is no model at {path}. Name its place with --base."
+        raise MissingError(f"the base of {personal} cannot be opened: {cause}") from None
     if not isinstance(stored, Knowledge) or stored.base:
         raise UsageError(f"{path} cannot be a base, which must be a model of mail and no personal model itself.")
     base = as_text_model(model_of(stored, path), path)
     base.path = os.path.abspath(path)
     return base
+
+
+def stands_alone(path: str) -> bool:
+    """Whether there is a model at `path` that rests on no base."""
+    return not is_vacant(path) and not getattr(read(path), "base", None)
 
 
 def load_text_model(path: str, base: str | None = None) -> TextModel:

@@ -29,7 +29,7 @@ def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored |
     held, dropped = (f" and corrections ({len(corrections):,})", ", which drops them") if corrections else ("", "")
     way_out = f"Train into another file with -m, or replace it with --fresh{dropped}."
     if isinstance(old, Knowledge) and old.base:
-        raise WriteError(f"{path} is a personal model{held}. To train its base, name {old.base.path}. {way_out}")
+        raise WriteError(f"{path} is a personal model. To train its base, name {old.base.path}. {way_out}")
     if choose(old.settings).unit != method.unit:
         raise WriteError(f"{path} holds a {old.settings.method} model{held}, for another kind of input. {way_out}")
 

@@ -62,4 +62,7 @@ class Given(NamedTuple):
 
 
 def _paths(paths: Sequence[Path]) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if strays := [type(path).__name__ for path in listed if not isinstance(path, str | os.PathLike)]:
+        raise UsageError(f"a corpus is a path, and this is a {strays[0]}. For texts in memory, use nbspam.Classifier.")
+    return [os.fspath(path) for path in listed]

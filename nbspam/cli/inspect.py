@@ -16,6 +16,7 @@ from nbspam.text.message import read
 @click.command("inspect")
 @click.argument("message", required=False, type=options.PATH)
 @options.model
+@options.base
 @click.option("--token", metavar="WORD", help="Show one token's counts and likelihoods.")
 @click.option("--tokens", "as_tokens", is_flag=True, help="Explain MESSAGE token by token.")
 @click.option("--text", is_flag=True, help="Print what was read from MESSAGE. Needs no model.")
@@ -25,6 +26,7 @@ from nbspam.text.message import read
 def command(
     message: str | None,
     model: str | None,
+    base: str | None,
     token: str | None,
     as_tokens: bool,
     text: bool,
@@ -49,7 +51,7 @@ def command(
         parsed = read(inputs.one_message(message))
         return print(json_line(inspection.text_fields(parsed))) if as_json else inspection.show_text(parsed)
 
-    loaded = open_model(model_path(model), check_all=True)
+    loaded = open_model(model_path(model), base, check_all=True)
     if token is not None:
         facts = token_facts(loaded, token)
         return print(json_line(facts)) if as_json else inspection.show_token(facts)

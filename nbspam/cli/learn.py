@@ -1,10 +1,13 @@
+import os
+
 import click
 
-from nbspam.api.learning import apply
-from nbspam.api.loading import model_path
+from nbspam.api.learning import apply, check_is_no_path
+from nbspam.api.loading import model_path, stands_alone
 from nbspam.cli import inputs, options
 from nbspam.model.settings import TEXT_METHODS
 from nbspam.report.corrections import show_changes
+from nbspam.report.plain import complain
 
 
 @click.command("learn")
@@ -39,7 +42,12 @@ def command(
       nbspam learn spam < message.eml
       nbspam learn ham ~/Maildir
     """
+    if not paths and os.path.isfile(label):
+        # Or the command would first wait for standard input.
+        check_is_no_path(label)
     items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label, model=model, base=base)
+    if base and stands_alone(path := model_path(model)):
+        complain(f"{path} is a model of its own, so the base is not used. Remove it to start a personal model.")
     return show_changes(
         *apply(
             label,

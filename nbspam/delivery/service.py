@@ -42,6 +42,8 @@ class Service:
                 return PONG
             return self._tell(request) if request.verb == "TELL" else self._check(request)
         except Refusal as refusal:
+            if self._log:
+                self._log.write(request, "none", None, 0, "error=refused")
             return refusal.reply
         except Exception as error:
             self.complain(error)

@@ -63,6 +63,8 @@ def content_of(message: Input) -> bytes | str:
         return only_content(read_paths([os.fspath(message)]), os.fspath(message))
     if isinstance(message, SupportsBytes | bytearray | memoryview):
         return bytes(message)
+    if message is None or (isinstance(message, float) and message != message):
+        raise UsageError(f"a message is missing: this is a {type(message).__name__}. Drop the rows that have no text.")
     hint = " Pass a list's items one by one, as in f(*messages)." if isinstance(message, list | tuple) else ""
     raise UsageError(f"a message must be bytes, a string or a Path, and this is a {type(message).__name__}.{hint}")
 

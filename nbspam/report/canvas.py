@@ -37,7 +37,7 @@ def check_target(path: str) -> None:
     if not path.lower().endswith((".png", ".svg")):
         raise UsageError(f"a picture's name must end in .png or .svg, and {path} does not.")
     if not find_spec("matplotlib"):
-        raise UnavailableError("--plot needs matplotlib. In nbspam's folder, run: pip install '.[plot]'")
+        raise UnavailableError("--plot needs matplotlib. Install the [plot] extra, or run: pip install matplotlib")
 
 
 @contextmanager

@@ -25,6 +25,7 @@ def test_a_batch_gets_the_verdicts_that_its_messages_get_alone(sample_model, sam
     [
         lambda path: nbspam.learn("spam", ["one", "two"], model=path),
         lambda path: nbspam.learn(["spam"], "one", model=path),
+        lambda path: nbspam.train(["one", "two"], model=path),
         lambda path: nbspam.forget(None, model=path),
         lambda path: nbspam.load(path).classify(42),
         lambda path: nbspam.load(path).classify_many("one text"),

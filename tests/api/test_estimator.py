@@ -80,6 +80,7 @@ def test_partial_fit_starts_from_nothing_and_takes_new_classes(method):
         (lambda: Classifier().fit(np.array([TEXTS]).T, labelled(0, 1)), "not a table"),
         (lambda: Classifier().fit([*TEXTS[1:], None], labelled(0, 1)), "NoneType"),
         (lambda: Classifier().fit(TEXTS, labelled(0, float("nan"))), "missing"),
+        (lambda: Classifier().fit(["ham"] * 60, range(60)), "messages come first"),
         (lambda: Classifier(alpha=2).fit(TEXTS, labelled(0, 1)), "does not apply"),
     ],
 )

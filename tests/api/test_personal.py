@@ -59,3 +59,14 @@ def test_it_takes_up_the_calibration_of_a_base_that_has_grown_by_learning(own, m
     assert nbspam.load(own).counts.parameters != nbspam.load(model).counts.parameters
     nbspam.learn("spam", *(f"Cheap pills, offer {number}" for number in range(50)), model=model)
     assert nbspam.load(own).counts.parameters == nbspam.load(model).counts.parameters
+
+
+def test_a_base_that_has_moved_is_named_once(own, model, ham):
+    moved = model.rename(model.with_name("moved.npz"))
+    assert nbspam.load(own, base=moved).classify(ham).label == "ham"
+    nbspam.learn("ham", ham, model=own, base=moved)
+    assert nbspam.load(own).classify(NEW).label == "spam"
+
+
+def test_learn_says_when_it_cannot_use_the_base(cli, model, sample_model, ham):
+    assert "a model of its own" in cli("learn", "ham", "-m", model, "--base", sample_model, stdin=ham).err
