@@ -18,7 +18,8 @@ with atheris.instrument_imports(include=["nbspam"]):
     import nbspam.text.html
     from nbspam.delivery.protocol import Refusal, RequestReader
     from nbspam.delivery.stamp import Stamp
-    from nbspam.errors import DataError, LimitError, ModelError
+    from nbspam.errors import DataError, LimitError, MissingError, ModelError
+    from nbspam.model.text_model import TextModel
     from nbspam.store import jsonfile
     from nbspam.text.chinese import Segmenter
     from nbspam.text.envelope import envelope
@@ -28,6 +29,7 @@ with atheris.instrument_imports(include=["nbspam"]):
     from nbspam.text.tokens import rich_tokens
 
 SAMPLES = Path(__file__).parent.parent / "sample_corpus"
+STORED = SAMPLES.with_name("tests") / "store" / "stored"
 SEGMENTER = Segmenter()
 # What the sample corpus lacks.
 PARTS = [
@@ -61,10 +63,10 @@ def model(data: bytes) -> None:
     (scratch / "model").write_bytes(data)
     try:
         loaded = nbspam.load(scratch / "model")
-    except ModelError:
+    except (ModelError, MissingError):
         return
     with suppress(DataError):
-        assert math.isfinite(loaded.classify("cheap pills" if isinstance(loaded, nbspam.Model) else "1,red").log_odds)
+        assert math.isfinite(loaded.classify("cheap pills" if isinstance(loaded, TextModel) else "1,red").log_odds)
 
 
 def request(data: bytes) -> None:
@@ -92,7 +94,7 @@ def seeds(target: str) -> list[bytes]:
         if method != "gaussian":
             nbspam.learn("spam", "now", model=paths[-2])
         nbspam.export(paths[-1], model=paths[-2])
-    return [path.read_bytes() for path in paths]
+    return [path.read_bytes() for path in (*paths, *STORED.glob("1-*"))]
 
 
 if __name__ == "__main__":

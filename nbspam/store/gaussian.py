@@ -30,7 +30,7 @@ def from_header(header: Mapping[str, Any], digests: Column, name: str) -> Gaussi
         all(isinstance(name, str) for name in names)
         and all(type(position) is int and 0 <= position < len(names) for position in (label, *features))
         and [isinstance(column, Numeric) for column in columns] == numeric
-        and len(features) == len(numeric) > 0
+        and len({label, *features}) - 1 == len(features) == len(numeric) > 0
         and all(column.fits(len(classes)) for column in columns)
         and model.bias.shape == (len(classes),)
         and np.isfinite(model.bias).all()
