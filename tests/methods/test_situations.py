@@ -93,6 +93,14 @@ def test_what_marks_only_the_filed_spam_is_set_aside(writer, path, usual, on_fil
     assert_sound(path, writer, usual)
 
 
+def test_an_unlisted_subject_tag_is_set_aside_with_the_starts_that_it_displaces(writer, path, counted):
+    spam = writer.mails("spam", 200)
+    tagged = [item._replace(content=item.content.replace(b"Subject: ", b"Subject: [Dubious] ")) for item in spam]
+    assert "subject:dubious" in train_items(writer.mails("ham", 200) + tagged, path).giveaways
+    assert not [name for name in counted(path)[1] if name == "dubious" or ":^" in name]
+    assert_sound(path, writer)
+
+
 def test_ham_in_an_unknown_language_is_not_filed(writer, clean):
     bodies = (" ".join(f"слово{writer.randrange(999)}" for _ in range(80)) + " spam5 spam7 spam9" for _ in range(50))
     mails = [f"Subject: spam2 привет\n\n{body}".encode() for body in bodies]

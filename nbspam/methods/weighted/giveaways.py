@@ -17,6 +17,7 @@ from nbspam.text.tokens import FAMILIES, SUBJECT, parse_name
 
 _FIELDS = [FAMILIES.index(name) for name in ("header", "route")]
 _NAMING_FIELDS = [*_FIELDS, FAMILIES.index("order")]
+_OPENING = [FAMILIES.index(name) for name in ("char2", "char4")]
 _TEXT = range(FAMILIES.index("markup"))
 # The author writes this one, and it is often all that a correction has to hold on to.
 _NEVER_A_MARK = "header:from"
@@ -54,6 +55,11 @@ def countable(vocabulary: Vocabulary, giveaways: list[str]) -> Flags | None:
     kept = np.ones(len(vocabulary.keys) + 1, bool)
     keys = [key for family, token in named for key in keys_of([token.encode()], family)]
     kept[find_keys(vocabulary.keys, np.array(keys, np.uint64))] = False
+    if any(family in _OPENING and token.startswith("^") for family, token in named):
+        # Behind a tag, no filed spam starts as new spam will, so every other start would pass for a sign of ham.
+        positions = np.flatnonzero(np.isin(vocabulary.families, _OPENING))
+        names = vocabulary.take(positions).names()
+        kept[positions[[parse_name(name)[1].startswith("^") for name in names]]] = False
     if fields := "|".join(re.escape(token) for family, token in named if family in _FIELDS):
         positions = np.flatnonzero(np.isin(vocabulary.families, _NAMING_FIELDS))
         mentions = re.compile(rf"\w+:(?:{fields})(?:[: ]|$)|order:\S+ (?:{fields})$").match
