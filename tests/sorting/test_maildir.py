@@ -32,6 +32,8 @@ Near :near:
 Patterns *
 Create Both
 Expunge Both
+CopyArrivalDate yes
+MaxSize 20k
 SyncState *
 """
 
@@ -41,8 +43,10 @@ def local(new_person):
     return new_person("Maildir++")
 
 
-def test_mbsync_carries_moves_both_ways(new_person, run_sort, tmp_path, junk_mail, good_mail):
-    far, near, spam, ham = new_person("no SPECIAL-USE"), new_person("mbsync"), junk_mail(), good_mail()
+@pytest.fixture
+def synchronised(new_person, tmp_path):
+    """An account, its Maildir, and a function that runs mbsync on them."""
+    far, near = new_person("no SPECIAL-USE"), new_person("mbsync")
     config = tmp_path / "mbsyncrc"
     config.write_text(MBSYNC.format(port=far.dovecot.port, user=far.user, password=PASSWORD, top=near.top))
 
@@ -50,19 +54,37 @@ def test_mbsync_carries_moves_both_ways(new_person, run_sort, tmp_path, junk_mai
         done = subprocess.run([program("mbsync", "isync"), "-c", config, "-a"], capture_output=True, timeout=60)
         assert done.returncode == 0 and b"rror" not in done.stderr, done.stderr
 
+    return far, near, synchronise
+
+
+def test_mbsync_carries_moves_both_ways(synchronised, run_sort, junk_mail, good_mail):
+    (far, near, synchronise), spam, ham = synchronised, junk_mail(), good_mail()
     # Its UID in Junk is the one that the spam has in the inbox.
     far.add("Junk", junk_mail())
     synchronise()
     run_sort(near)
     for message in (spam, ham):
-        far.add(INBOX, message)
+        far.add(INBOX, message, days_ago=1)
+    date = far.find(INBOX, spam).date
     synchronise()
     assert run_sort(near) == ["moved spam"]
     synchronise()
     assert run_sort(near) == [] and far.contents(INBOX) == [ham] and len(far.contents("Junk")) == 2
+    assert far.mail("Junk")[-1].date == date
     far.move("Junk", far.mail("Junk")[-1].content, INBOX)
     synchronise()
     assert run_sort(near) == ["learned ham"]
+
+
+def test_mbsyncs_placeholder_never_takes_the_place_of_the_message(synchronised, run_sort, junk_mail):
+    far, near, synchronise = synchronised
+    run_sort(near)
+    far.add(INBOX, large := junk_mail() + b"win\n" * 2**13)
+    synchronise()
+    assert b"[placeholder]" in near.contents(INBOX)[0]
+    run_sort(near, "--min-confidence", "0.6")
+    synchronise()
+    assert far.contents(INBOX) == [large]
 
 
 def test_a_moved_name_loses_only_the_synchronisers_fields(local, run_sort, junk_mail):

@@ -20,6 +20,8 @@ _POLL_SECONDS = 0.2
 _FINE_TICK, _COARSE_TICK = 0.05, 2.0
 # mbsync and offlineimap tie a file to its folder with these, and stop if it carries them into another.
 _SYNC_FIELDS = r",(?:U=\d+|FMD5=[0-9a-fA-F]+)"
+_PLACEHOLDER = rb"\nHaving a size of \S+, this message is over the MaxSize limit\.\r?\nFlag it and sync again"
+_PLACEHOLDER_BYTES = 300
 _NAME = r"(?s)([^,:]*?)(,[^:]*?)?(:.*|[;!]2,[A-Za-z]*)?"
 
 
@@ -88,7 +90,8 @@ class Maildir:
 
         for key in keys:
             if path := self._path(folder, key):
-                yield from ((key, item) for item in read_file(File(path, is_one_message=True), ""))
+                for item in read_file(File(path, is_one_message=True), ""):
+                    yield key, Skipped(path, "a placeholder") if _is_placeholder(item) else item
 
     def move(self, folder: Folder, key: str, target: Folder) -> bool:
         while path := self._path(folder, key):
@@ -202,6 +205,12 @@ def _key(name: str) -> str:
     """The part of a file's name that flags and synchronising leave alone."""
     unique = name.partition(",")[0].partition(":")[0].removesuffix(";2").removesuffix("!2")
     return unique if unique.isascii() else ascii(unique)
+
+
+def _is_placeholder(item: Item | Skipped) -> bool:
+    """mbsync's stub for a message over its MaxSize. If that moves, mbsync uploads it and deletes the real message."""
+    content = item.content if isinstance(item, Item) else None
+    return isinstance(content, bytes) and re.search(_PLACEHOLDER, content[-_PLACEHOLDER_BYTES:]) is not None
 
 
 def _moved_name(name: str) -> str:
