@@ -67,7 +67,15 @@ def _first_record(sighting: Sighting, roles: Counter[Role], now: float) -> Recor
 
 
 def is_delivered_again(record: Record, sighting: Sighting) -> bool:
-    return bool(record.route) and record.route not in sighting.routes
+    return bool(record.route) and set(record.route.split()).isdisjoint(sighting.routes)
+
+
+def with_deliveries(record: Record, sightings: list[Sighting]) -> Record:
+    """Remember each delivery, so that a later move of that copy is not taken for yet another one."""
+    for sighting in sightings:
+        if sighting.routes and is_delivered_again(record, sighting):
+            record = record._replace(route=f"{record.route} {sighting.routes[0]}")
+    return record
 
 
 def filed(record: Record, is_beyond_doubt: bool, now: float) -> Record:

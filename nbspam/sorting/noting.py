@@ -23,7 +23,11 @@ def note_moves(survey: Survey, state: State, now: float) -> list[Record]:
     records = [
         _noted(identity, found[identity], vanished[identity], survey, state, now) for identity in found | vanished
     ]
-    changed = [record for record in records if record]
+    changed = [
+        decisions.with_deliveries(record, [one.sighting for one in found[record.identity]])
+        for record in records
+        if record
+    ]
     state.put_records(changed)
     if any(survey.known[name].role is Role.JUNK for name in survey.lost_folders):
         # What lay in a junk folder that has gone may turn up under another folder's name, which is no rescue.

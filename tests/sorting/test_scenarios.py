@@ -112,6 +112,24 @@ def test_deleting_spam_teaches_nothing_and_a_second_delivery_is_no_rescue(person
     assert sort() == []
 
 
+def test_a_second_delivery_can_be_rescued(person, sort, junk_mail):
+    first = filed(person, sort, junk_mail())
+    person.delete(person.junk, first)
+    second = filed(person, sort, first.replace(b"by mx.example.com", b"by mx2.example.com"))
+    person.move(person.junk, second, INBOX)
+    assert sort() == ["learned ham"] and person.contents(INBOX) == [second]
+
+
+def test_either_of_two_deliveries_can_be_junked(person, sort, hams, fresh):
+    sort()
+    for chosen in (0, 1):
+        message = fresh(hams[chosen])
+        fill(person, INBOX, copies := [b"Received: by mx%d.example.com\n" % n + message for n in (1, 2)])
+        assert sort() == []
+        person.move(INBOX, copies[chosen], person.junk)
+        assert sort() == ["learned spam"]
+
+
 def test_mail_that_was_answered_archived_or_read_and_kept_is_trained_on(person, sort, run_sort, wait_days, hams, fresh):
     answered, archived, read, unread, old = map(fresh, hams[:5])
     sort()

@@ -45,7 +45,7 @@ class Record(NamedTuple):
     arrival: float
     first_seen: float
     route: str = ""
-    """A digest of its top Received field, which a move keeps and a second delivery does not."""
+    """For each delivery a digest of the top Received field, which a move keeps. Spaces separate them."""
     lesson: str = ""
     """Either "correction" or "training", while the model has yet to be taught the label."""
     wait: float | None = None
