@@ -102,7 +102,7 @@ class _Run(NamedTuple):
     def _confirm_what_was_left(self, changed: list[Record], now: float) -> None:
         """Whoever moves a message has gone through its folder, and agrees with what they left there."""
         state = self.state
-        junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson]
+        junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson == CORRECTION]
         has_rescued = any(record.label == HAM and record.lesson == CORRECTION for record in changed)
         is_young = bool(state.note("began with too little"))
         if junked and is_young and self.classifier.sizes()[HAM] < _ENOUGH_MESSAGES:

@@ -172,3 +172,13 @@ def test_a_base_stands_in_until_there_is_a_lesson(local, run_sort, model, sample
     assert run_sort(local, "--all", "--base", str(sample_model)) == ["moved spam"] and not model.exists()
     local.move("Junk", message, INBOX)
     assert run_sort(local, "--base", str(sample_model)) == ["learned ham"] and model.exists()
+
+
+def test_a_providers_filter_confirms_nothing_in_the_inbox(local, run_sort, model, junk_mail):
+    model.unlink()
+    local.add("Junk", junk_mail())
+    run_sort(local)
+    local.add(INBOX, junk_mail())
+    run_sort(local)
+    local.add("Junk", junk_mail())
+    assert run_sort(local) == ["refreshed spam"]
