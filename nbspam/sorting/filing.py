@@ -38,6 +38,9 @@ class Filer:
         if is_moved:
             self._filed[identity] += 1
             self._note_filed(filing, copy.key)
+        if self._is_dry:
+            # It is still there, and under --watch the next look must not take it for rescued.
+            self._state.put_copies([copy._replace(is_new=False)])
         self._end()
         return target.name if is_moved else None
 

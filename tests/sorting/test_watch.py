@@ -15,13 +15,13 @@ def eventually(condition):
 
 
 @contextmanager
-def watching(executable, person, model, junk_mail):
+def watching(executable, person, model, junk_mail, *options):
     person.create(person.junk)
     person.add("INBOX", junk_mail())
-    command = [executable, "sort", person.address, "-m", model, "--watch", "--all"]
+    command = [executable, "sort", person.address, "-m", model, "--watch", "--all", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            assert process.stdout.readline().startswith("moved\tspam\t")
+            assert "moved\tspam\t" in process.stdout.readline()
             yield process
             process.terminate()
             assert process.wait(PATIENCE) == 0
@@ -47,3 +47,11 @@ def test_it_reconnects_with_growing_pauses(person, executable, model, junk_mail)
         person.relay.refusal = lambda command: None
         person.add("INBOX", message := junk_mail())
         eventually(lambda: message in person.contents(person.junk))
+
+
+@pytest.mark.parametrize("kind", ["Maildir++", "dovecot"])
+def test_a_dry_run_does_not_take_what_it_left_in_the_inbox_for_rescued(person, executable, model, junk_mail):
+    with watching(executable, person, model, junk_mail, "--dry-run") as process:
+        person.add("INBOX", junk_mail())
+        assert process.stdout.readline().startswith("would be moved\tspam\t")
+    assert len(person.contents("INBOX")) == 2
