@@ -61,6 +61,12 @@ def test_a_refused_login_says_what_to_do_and_is_not_tried_again(relayed, run_sor
     assert sum(command.startswith("LOGIN") for command in relayed.relay.commands) == 1
 
 
+def test_a_busy_server_is_not_taken_for_a_refusal_when_its_answer_is_withheld(relayed, run_sort):
+    relayed.relay.refusal = lambda command: f"NO [UNAVAILABLE] {command}" if command.startswith("LOGIN") else None
+    run_sort(relayed, code=75)
+    assert PASSWORD not in run_sort.notices
+
+
 def test_a_run_with_nothing_new_fetches_nothing_and_opens_nothing_for_writing(relayed, run_sort, good_mail):
     relayed.add(INBOX, good_mail())
     run_sort(relayed)

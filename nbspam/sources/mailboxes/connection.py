@@ -100,7 +100,7 @@ def _log_in(client: Client, account: Account, secret: str, oauth: bool) -> None:
             client.plain_login(account.user, secret)
     except IMAPClientError as error:
         answer = _without(secret, error.__context__ or error)
-        if isinstance(error.__context__, IMAPClientAbortError) or re.search(_TRY_LATER, answer):
+        if isinstance(error.__context__, IMAPClientAbortError) or re.search(_TRY_LATER, str(error)):
             raise TemporaryError(f"{account.host} cannot log in now: {answer}") from None
         raise LoginError(f"{account.host} refused {account.user}: {answer}. {_advice(account, oauth)}") from None
 
