@@ -65,12 +65,14 @@ class Survey:
             return []
         if known and status.version and status == (known.generation, known.version):
             return []
+        if (keys := self._mailbox.keys(folder)) is None:
+            return []
         if known is None:
             self.new_folders.add(folder.name)
         elif known.generation != status.generation:
             self.lost_folders.add(folder.name)
         self.has_listed = True
-        keys, old_keys = self._mailbox.keys(folder), self._state.keys(folder.name)
+        old_keys = self._state.keys(folder.name)
         vanished = self._state.take_copies(folder.name, old_keys - keys)
         self.vanished += vanished
         # Where every key has changed, mail that was never read cannot be told from new mail.

@@ -76,6 +76,15 @@ def test_a_run_with_nothing_new_fetches_nothing_and_opens_nothing_for_writing(re
     assert not [command for command in relayed.relay.commands if re.search("FETCH|^SELECT|CLOSE", command)]
 
 
+def test_a_folder_that_is_listed_but_cannot_be_opened_holds_up_no_other(relayed, run_sort, junk_mail, good_mail):
+    relayed.add("Shut", good_mail())
+    relayed.add(INBOX, junk_mail())
+    relayed.relay.refusal = lambda command: "NO [NOPERM] Denied" if command == 'EXAMINE "Shut"' else None
+    assert run_sort(relayed, "--all") == ["moved spam"]
+    relayed.relay.refusal = lambda command: "NO Not today" if command == 'EXAMINE "INBOX"' else None
+    assert run_sort(relayed, code=75) == [] and "Not today" in run_sort.notices
+
+
 def test_a_huge_folder_is_listed_in_pieces(relayed, run_sort, junk_mail, monkeypatch):
     monkeypatch.setattr(imap, "_UIDS_IN_REPLY", 2)
     for _ in range(7):

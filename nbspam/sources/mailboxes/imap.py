@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import pairwise
 from typing import Any
 
@@ -70,11 +70,13 @@ class Imap:
             return Status(str(status.get(b"UIDVALIDITY")), version)
         return None
 
-    def keys(self, folder: Folder) -> set[str]:
-        with explained(self._account):
+    def keys(self, folder: Folder) -> set[str] | None:
+        is_needed = folder.role in (Role.INBOX, Role.JUNK)
+        with explained(self._account), nullcontext() if is_needed else unless_refused():
             self._catch_up(folder)
             self._select(folder)
             return self._search(folder, ["UNDELETED"])
+        return None
 
     def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]:
         with explained(self._account):

@@ -47,8 +47,8 @@ class Mailbox(Protocol):
     def status(self, folder: Folder) -> Status | None:
         """None for a folder that cannot be opened."""
 
-    def keys(self, folder: Folder) -> set[str]:
-        """Of the messages that are not flagged as deleted."""
+    def keys(self, folder: Folder) -> set[str] | None:
+        """Of the messages that are not flagged as deleted. None if, not being inbox or junk, it cannot be opened."""
 
     def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]: ...
 

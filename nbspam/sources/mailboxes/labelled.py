@@ -22,10 +22,9 @@ def read_account(
         has_views = folders[-1].role is Role.ALL
         elsewhere: set[Stat] = set()
         for folder in folders:
-            if mailbox.status(folder) is None:
+            if mailbox.status(folder) is None or (keys := mailbox.keys(folder)) is None:
                 yield Skipped(folder.name, "unreadable", MissingError(f"the server cannot open {folder.name}."))
                 continue
-            keys = mailbox.keys(folder)
             stats = mailbox.stats(folder, keys) if has_views else {}
             if folder.role is Role.ALL:
                 # Of All Mail only the archived mail is new. The rest may be junk, trash or drafts.
