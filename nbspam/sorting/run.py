@@ -41,17 +41,10 @@ def sort_once(
     # A folder that was once named as junk stays so, or its spam would pass for kept mail.
     named = find_folder(listed, options.junk or state.note("junk") or "")
     junk = named.name if named else options.junk
-    folders = _watched(with_junk(listed, junk))
+    folders = {folder.name: folder for folder in with_junk(listed, junk)}
     state.set_note("junk", named and named.name)
     with closing(Reader(mailbox, folders, classifier.folder())) as reader:
         _Run(mailbox, folders, state, reader, classifier, options._replace(junk=junk), report, progress).run()
-
-
-def _watched(folders: list[Folder]) -> dict[str, Folder]:
-    """Trash matters only beside a view of all mail, in which deleted mail would pass for archived."""
-    has_view = any(folder.role is Role.ALL for folder in folders)
-    ignored = {Role.DOUBTFUL} if has_view else {Role.DOUBTFUL, Role.TRASH}
-    return {folder.name: folder for folder in folders if folder.role not in ignored}
 
 
 class _Run(NamedTuple):

@@ -109,12 +109,17 @@ class Survey:
         self._state.put_copies(found.copy for found in self.found)
 
     def _worth_reading(self, appeared: list[Copy], folders: dict[str, Folder]) -> list[Copy]:
+        # Mail in these is only listed, which is enough to tell it from new mail if the user brings it to the inbox.
+        unread = {Role.DOUBTFUL, Role.TRASH}
+        if self.known and any(folder.role is Role.ALL for folder in folders.values()):
+            # In a view of all mail, deleted mail would pass for archived.
+            unread.remove(Role.TRASH)
         new_mail, by_kind = [], dict[Role, list[Copy]]()
         for copy in appeared:
             role = folders[copy.folder].role
             if role is Role.INBOX and copy.folder not in self._backlogs:
                 new_mail.append(copy)
-            elif role is not Role.TRASH or self.known:
+            elif role not in unread:
                 by_kind.setdefault(Role.KEPT if role is Role.INBOX else role, []).append(copy)
         return new_mail + [copy for copies in by_kind.values() for copy in newest(copies)]
 

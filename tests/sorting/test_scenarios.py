@@ -233,6 +233,16 @@ def test_old_mail_that_was_never_read_is_followed_too(person, sort, junk_mail, g
     assert sort() == ["learned spam"] and kept in person.contents(INBOX)
 
 
+def test_mail_that_the_user_brings_back_from_trash_or_a_doubtful_folder_stays(person, sort, junk_mail):
+    messages = {person.trash: junk_mail(), "广告邮件": junk_mail()}
+    for folder, message in messages.items():
+        person.add(folder, message, days_ago=1)
+        sort()
+        person.move(folder, message, INBOX)
+        assert sort() == []
+    assert person.contents(INBOX) == sorted(messages.values())
+
+
 def test_a_message_past_a_limit_stays_and_the_rest_go_on(person, sort, run_sort, junk_mail, monkeypatch):
     monkeypatch.setattr(limits, "MESSAGE_BYTES", 2**17)
     sort()
