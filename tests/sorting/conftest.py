@@ -36,6 +36,9 @@ SERVERS = {
     "no UIDPLUS": ["UIDPLUS"],
     "bare": ["NAMESPACE", "CONDSTORE", "MOVE", "IDLE", "SPECIAL-USE", "UIDPLUS"],
 }
+# These are reached through a relay, and so without TLS.
+RELAYED = {"bare": SERVERS["bare"], "relayed": [], "relayed, no MOVE": ["MOVE"]}
+LACKING = SERVERS | RELAYED
 
 
 def pytest_generate_tests(metafunc):
@@ -50,9 +53,9 @@ def servers():
 
         def server(kind):
             if kind not in started:
-                offered = [name for name in CAPABILITIES if name not in SERVERS[kind]]
+                offered = [name for name in CAPABILITIES if name not in LACKING[kind]]
                 settings = f"imap_capability = {' '.join(offered)}\n" + SPECIAL_USE * ("SPECIAL-USE" in offered)
-                started[kind] = stack.enter_context(running_dovecot(settings + "ssl = no\n" * (kind == "bare")))
+                started[kind] = stack.enter_context(running_dovecot(settings + "ssl = no\n" * (kind in RELAYED)))
             return started[kind]
 
         yield server
@@ -63,18 +66,18 @@ def new_person(servers, tmp_path_factory, monkeypatch):
     with ExitStack() as stack:
 
         def make(kind):
-            if kind not in SERVERS:
+            if kind not in LACKING:
                 return MaildirPerson(tmp_path_factory.mktemp("mail") / "Mail", side_by_side=kind == "mbsync")
             dovecot = servers(kind)
             monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.authority))
             monkeypatch.setenv("NBSPAM_PASSWORD", PASSWORD)
-            if kind == "bare":
+            if kind in RELAYED:
                 relay = stack.enter_context(running_relay(dovecot.port, demands_id=True))
                 person = ImapPerson(dovecot, f"imap://{{user}}@127.0.0.1:{relay.port}")
                 person.relay, person.junk, person.trash, person.sent = relay, "垃圾邮件", "已删除", "已发送"
             else:
                 person = ImapPerson(dovecot)
-            if "SPECIAL-USE" not in SERVERS[kind]:
+            if "SPECIAL-USE" not in LACKING[kind]:
                 person.junk, person.trash, person.sent = "Unwanted", "Gone", "Written"
             stack.callback(lambda: person.client.shutdown())
             return person

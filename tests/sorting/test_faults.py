@@ -81,9 +81,10 @@ def test_a_kill_after_each_effect(kind, scene, model):
     assert effects > 8
 
 
-def test_a_cut_after_each_imap_command(scene, run_sort):
+@pytest.mark.parametrize("kind", ["bare", "relayed", "relayed, no MOVE"])
+def test_a_cut_after_each_imap_command(kind, scene, run_sort):
     for number in count():
-        person, check = scene("bare")
+        person, check = scene(kind)
         relay = person.relay
         relay.commands, relay.cut_after = [], number
         run_sort(person, code=None)

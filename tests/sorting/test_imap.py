@@ -1,6 +1,8 @@
 """Logging in, secrecy, and the quirks of servers."""
 
+import os
 import re
+import subprocess
 
 import pytest
 
@@ -45,6 +47,19 @@ def test_the_secret_comes_from_a_command_and_is_never_stored(account, run_sort, 
     run_sort(account, "--password-command", f"echo {PASSWORD}", "--oauth")
     assert re.search(f"user=<{account.user}>, method=XOAUTH2", account.dovecot.log())
     assert not any(PASSWORD.encode() in path.read_bytes() for path in model.parent.glob("model*"))
+
+
+def test_with_no_other_source_the_secret_is_asked_for_unseen(account, executable, model, monkeypatch):
+    monkeypatch.delenv("NBSPAM_PASSWORD")
+    keyboard, terminal = os.openpty()
+    command = [executable, "sort", account.address, "-m", model]
+    with subprocess.Popen(command, stdin=terminal, stderr=terminal, start_new_session=True) as process:
+        assert os.read(keyboard, 1000).startswith(b"Password of ")
+        os.write(keyboard, f"{PASSWORD}\n".encode())
+        assert process.wait(60) == 0
+    assert PASSWORD.encode() not in os.read(keyboard, 1000)
+    os.close(keyboard)
+    os.close(terminal)
 
 
 @pytest.mark.parametrize("command", ["sort", "train", "eval", "classify"])
