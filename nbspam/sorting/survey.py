@@ -1,5 +1,6 @@
 """Find the copies of messages that have come and gone since the last run, and bring the state's lists up to date."""
 
+import time
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class Survey:
         """Those that were removed, renamed or numbered anew."""
         self.has_listed = False
         self._backlogs: set[str] = set()
+        self._unread_before: float | None = state.note("inbox unread before")
         self._to_retry = {copy[:2] for copy in state.new_copies() if copy.identity is None}
 
     def take(self, folders: dict[str, Folder]) -> None:
@@ -90,7 +92,11 @@ class Survey:
 
         to_read = self._worth_reading(appeared, folders)
         # A copy that is to be read, and goes before it is, gets no row.
-        self._state.put_copies(set(appeared) - set(to_read))
+        unread = set(appeared) - set(to_read)
+        self._state.put_copies(unread)
+        if not self.known and any(folders[copy.folder].role is Role.INBOX for copy in unread):
+            kept = (copy.arrival for copy in to_read if folders[copy.folder].role in (Role.INBOX, Role.KEPT))
+            self._state.set_note("inbox unread before", min([time.time(), *kept]))
         seen = {
             (name, key)
             for name, folder in folders.items()
@@ -98,7 +104,8 @@ class Survey:
             for key in self._mailbox.flagged(folder, [copy.key for copy in to_read if copy.folder == name], Flag.SEEN)
         }
         for copy, message in counted(self._reader.messages(to_read), "Read", len(to_read), self._progress):
-            role, is_backlog = folders[copy.folder].role, copy.folder in self._backlogs
+            role = folders[copy.folder].role
+            is_backlog = self._is_backlog(copy, role)
             if isinstance(message, Skipped):
                 self._leave(copy, message, is_backlog)
                 continue
@@ -117,11 +124,16 @@ class Survey:
         new_mail, by_kind = [], dict[Role, list[Copy]]()
         for copy in appeared:
             role = folders[copy.folder].role
-            if role is Role.INBOX and copy.folder not in self._backlogs:
+            if role is Role.INBOX and not self._is_backlog(copy, role):
                 new_mail.append(copy)
             elif role not in unread:
                 by_kind.setdefault(Role.KEPT if role is Role.INBOX else role, []).append(copy)
         return new_mail + [copy for copies in by_kind.values() for copy in newest(copies)]
+
+    def _is_backlog(self, copy: Copy, role: Role) -> bool:
+        """Mail that the first run left unread may go and come back, as in a restore. Only its age tells it from new."""
+        is_old = self._unread_before is not None and copy.arrival < self._unread_before
+        return copy.folder in self._backlogs or (role is Role.INBOX and is_old)
 
     def _leave(self, copy: Copy, skipped: Skipped, is_backlog: bool) -> None:
         """A message that cannot be used is reported once. One that could not be opened is tried again."""

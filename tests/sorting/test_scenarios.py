@@ -210,6 +210,21 @@ def test_new_numbers_and_lost_state_cause_no_move_and_no_lesson(person, sort, mo
     assert sort() == [] and model.read_bytes() == before and len(person.contents(INBOX)) == 3
 
 
+def test_old_mail_that_is_restored_to_a_huge_inbox_is_not_new(person, sort, junk_mail, monkeypatch):
+    monkeypatch.setattr(survey, "NEWEST_MESSAGES", 1)
+    messages = {days: junk_mail() for days in (7, 8, 9)}
+    for days, message in messages.items():
+        person.add(INBOX, message, days_ago=days)
+    sort()
+    for message in messages.values():
+        person.delete(INBOX, message)
+    sort()
+    for days, message in messages.items():
+        person.add(INBOX, message, days_ago=days)
+    person.add(INBOX, new := junk_mail())
+    assert sort() == ["moved spam"] and person.contents(person.junk) == [new]
+
+
 def test_a_renamed_folder_teaches_nothing(person, sort, junk_mail, good_mail, wait_days):
     person.add("Work", good_mail())
     filed(person, sort, junk_mail())
