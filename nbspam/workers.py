@@ -61,11 +61,15 @@ def in_background(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
         yield submit(None).result
 
 
-def _can_start_workers() -> bool:
+def has_little_address_space() -> bool:
     import resource
 
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    if limit != resource.RLIM_INFINITY and limit < _ADDRESS_SPACE_FOR_WORKERS:
+    return limit != resource.RLIM_INFINITY and limit < _ADDRESS_SPACE_FOR_WORKERS
+
+
+def _can_start_workers() -> bool:
+    if has_little_address_space():
         return False
     import multiprocessing
 

@@ -1,19 +1,20 @@
 """When taught messages are weighed against each other again.
 
 That gives the best weights and a fresh calibration, but takes a pass over all of them. In between, each new message
-is weighed by itself. The schedule depends on the journal alone, so taking a correction back restores the model.
+is weighed by itself. The schedule is worked out from the journal, so taking a correction back restores the model.
 """
 
 from collections.abc import Sequence
 from itertools import groupby
 
 from nbspam.model.journal import CORRECTION, Correction
+from nbspam.workers import has_little_address_space
 
 # It is due when the model has grown by this share.
 GROWTH = 1 / 8
-# Past this many taught messages a single correction never causes it, so that one always fits the time and memory
-# that a mail server allows.
-QUICK_MESSAGES = 512
+# Past this many taught messages a single correction never causes it, so that one is always quick, and fits the
+# memory that a mail server allows.
+QUICK_MESSAGES = 512 if has_little_address_space() else 2_048
 
 
 def is_due(trained: int, together: int, taught: int) -> bool:

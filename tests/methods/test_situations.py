@@ -94,11 +94,13 @@ def test_what_marks_only_the_filed_spam_is_set_aside(writer, path, usual, on_fil
 
 
 def test_an_unlisted_subject_tag_is_set_aside_with_the_starts_that_it_displaces(writer, path, counted):
-    spam = writer.mails("spam", 200)
+    ham, spam, new_spam = writer.mails("ham", 200), writer.mails("spam", 200), writer.mails("spam", 1_000)
+    train_items(ham + spam, path)
+    caught_when_clean = filed(path, new_spam)
     tagged = [item._replace(content=item.content.replace(b"Subject: ", b"Subject: [Dubious] ")) for item in spam]
-    assert "subject:dubious" in train_items(writer.mails("ham", 200) + tagged, path).giveaways
+    assert "subject:dubious" in train_items(ham + tagged, path).giveaways
     assert not [name for name in counted(path)[1] if name == "dubious" or ":^" in name]
-    assert_sound(path, writer)
+    assert filed(path, new_spam) >= caught_when_clean - 0.05 and filed(path, writer.mails("ham", 100)) == 0
 
 
 def test_ham_in_an_unknown_language_is_not_filed(writer, clean):

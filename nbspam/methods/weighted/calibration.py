@@ -23,7 +23,7 @@ _SHARE_WITHOUT_DELIVERY = 0.3
 _MOST_MESSAGES = 16_000
 
 # Mail is unfamiliar below both this share of the usual ham's likeness and this quantile of the ham's coverage.
-_FAMILIAR_LIKENESS = 0.27
+_FAMILIAR_LIKENESS = 0.25
 _FAMILIAR_COVERAGE = 0.1
 
 

@@ -23,15 +23,15 @@ PASSAGE = "one passage reads as spam"
 UNFAMILIAR = "unlike any good mail that the model knows"
 
 # A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
-_PASSAGE_BAR = 4.0
+_PASSAGE_BAR = 4.6
 _LOG_ODDS_AT_BAR = 2.2
-_PASSAGE_SLOPE = 0.25
+_PASSAGE_SLOPE = 0.15
 # Padding drives a message far towards ham. In one that reads above these log-odds there is none to see through, and
 # the passage is mostly the same evidence again, so its bar is higher.
 _UNPADDED_LOG_ODDS = -1.5
-_UNPADDED_BAR = 5.0
+_UNPADDED_BAR = 6.5
 # Unfamiliar mail is held down as far as these log-odds, which are short of what any command files as spam.
-_UNFAMILIAR_LOG_ODDS = 2.0
+_UNFAMILIAR_LOG_ODDS = 2.1
 _UNFAMILIAR_POWER = 3.5
 
 

@@ -21,7 +21,7 @@ _FLOOR = 0.005
 # Errors are taken from scores divided by this, so that a message that was only just right still counts.
 _TEMPERATURE = 1.8
 # Spam's is higher, which spreads its weight evenly, while that of good mail gathers on the mail that looks like spam.
-_SPAM_TEMPERATURE = 3.3
+_SPAM_TEMPERATURE = 2.7
 # Every class is taken to have each token in one message of the whole corpus. A token that a scarce class lacks is
 # weak evidence, so the corpus counts as at most this many times its smallest class.
 _MOST_LOPSIDED = 4
