@@ -51,7 +51,7 @@ def _one_process_a_message(chinese: Split, english: Split, both: Path, folder: P
         against_click(kind, path, "classify", "-m", both)
         against_click(kind, path, "filter", "-m", both)
         against_click(f"{kind}, a personal model", path, "filter", "-m", personal)
-    against_click("English, with `--min-confidence`", usual["English"], "filter", "-m", both, "--min-confidence", 0.95)
+    against_click("English, with `--header`", usual["English"], "filter", "-m", both, "--header", "spamassassin")
     for kind, content in others.items():
         (path := folder / "message.eml").write_bytes(content)
         against_click(kind, path, "classify", "-m", both)

@@ -4,6 +4,7 @@ Any other command line, and so every mistake and every request for help, is left
 """
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -23,6 +24,10 @@ def shortcut(arguments: Sequence[str]) -> Callable[[], int] | None:
             given[_FLAGS[name][word]] = True
         elif word in _FILES and (path := next(words, "")):
             given[_FILES[word]] = path
+        elif word == "--min-confidence" and re.fullmatch(r"0\.[0-9]+", share := next(words, "")):
+            given["min_confidence"] = float(share)
+        elif (name, word) == ("filter", "--header") and (style := next(words, "")) == "spamassassin":
+            given["header"] = style
         else:
             return None
     if name == "filter":

@@ -9,7 +9,10 @@ from nbspam.cli.shortcut import shortcut
 @pytest.mark.parametrize("base", [None, "", "shared.npz"])
 @pytest.mark.parametrize(
     "line",
-    ["classify", "filter", "classify -q --json", "classify --quiet -m a --model b", "filter --base c -m --help"],
+    [
+        *("classify", "classify -q --json", "classify --quiet -m a --model b", "classify --min-confidence 0.95"),
+        *("filter", "filter --base c -m --help", "filter --header spamassassin --min-confidence 0.5"),
+    ],
 )
 def test_the_shortcut_reads_options_as_click_does(line, base, monkeypatch):
     if base is not None:
@@ -21,6 +24,12 @@ def test_the_shortcut_reads_options_as_click_does(line, base, monkeypatch):
     assert given.arguments == group.get_command(None, name).make_context(name, options).params
 
 
-@pytest.mark.parametrize("line", ["", "train", "classify a", "classify -m", "filter -q", "filter --help", "--version"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("", "train", "--version", "classify a", "classify -m", "classify --header spamassassin"),
+        *("filter -q", "filter --help", "filter --header other", "filter --min-confidence 90"),
+    ],
+)
 def test_all_else_is_left_to_click(line):
     assert shortcut(line.split()) is None
