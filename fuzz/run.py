@@ -94,7 +94,7 @@ def seeds(target: str) -> list[bytes]:
         if method != "gaussian":
             nbspam.learn("spam", "now", model=paths[-2])
         nbspam.export(paths[-1], model=paths[-2])
-    return [path.read_bytes() for path in (*paths, *STORED.glob("1-*"))]
+    return [path.read_bytes() for path in (*paths, *STORED.glob("[0-9]-*"))]
 
 
 if __name__ == "__main__":

@@ -23,8 +23,11 @@ FORGOTTEN = "lunch after the meeting"
         ("1-multinomial.json", PROBE, 4.4833),
         ("1-gaussian.npz", "150,7.2", 2.9599),
         ("1-corrected.npz", LONG, -1.0056),
+        ("2-corrected.npz", LONG, -1.0597),
+        ("2-corrected.json", LONG, -1.0597),
+        ("2-gaussian.npz", "160,8.5", 27.0962),
     ],
-    ids=["weighted", "taught", "multinomial", "gaussian", "long"],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_stored_model_gives_the_verdict_that_it_gave(name, message, log_odds):
     assert nbspam.load(STORED / name).classify(message).log_odds == pytest.approx(log_odds, abs=1e-4)
@@ -35,6 +38,15 @@ def test_a_message_that_a_stored_model_was_taught_has_the_same_digest_and_tokens
     assert "markup:link:shop.example" in counted(path)[1]
     assert nbspam.forget(PROBE, model=path)[0].action == "forgotten"
     assert not [name for name in counted(path)[1] if not name.isascii() or name.startswith(("markup", "route"))]
+
+
+@pytest.mark.parametrize("name", ["2-corrected.npz", "2-corrected.json"])
+def test_corrections_of_format_2_are_known_and_can_be_undone(name, tmp_path):
+    path = shutil.copy(STORED / name, tmp_path)
+    assert nbspam.learn("ham", RAFFLE, model=path)[0].action == "known"
+    assert nbspam.forget(FORGOTTEN, model=path)[0].action == "unknown"
+    nbspam.undo(*(event.id for event in nbspam.history(path)), model=path)
+    assert nbspam.load(path).classify(RAFFLE).label == "spam" and not nbspam.history(path)
 
 
 @pytest.fixture
