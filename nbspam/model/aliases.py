@@ -16,10 +16,12 @@ def fallback_digests(message: Message) -> list[int]:
     """Keys that a message shares with the text once kept of it, although its header or its body now reads otherwise."""
     lines = message.headers.split("\n")
     sender, route = ([line for line in lines if line.startswith(name)] for name in ("from:", "received:"))
-    start = "\0".join([*sender, without_tags(message.subject), message.attachments])
-    # Only a queue id makes a route that of one message.
-    unique_route = "\0".join(route) if any(" id " in line for line in route) else ""
-    return [key_of(f"{start}\0{rest}") for rest in (message.body, unique_route) if rest]
+    start = [*sender, without_tags(message.subject)]
+    digests = [key_of("\0".join([*start, message.attachments, message.body]))] if message.body else []
+    # Only a queue id makes a route that of one message. What lies past ASCII may have been read in another charset.
+    if any(" id " in line for line in route):
+        digests.append(key_of("".join([*start, *route]).encode("ascii", "ignore").decode().replace(" ", "")))
+    return digests
 
 
 def aliases_of(message: Message) -> tuple[int, ...]:

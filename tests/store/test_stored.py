@@ -7,6 +7,8 @@ import pytest
 
 import nbspam
 from nbspam.api.inspecting import summarise
+from nbspam.model.aliases import aliases_of
+from nbspam.text.message import Message
 
 STORED = Path(__file__).with_name("stored")
 PROBE, RAFFLE = ((STORED / name).read_bytes() for name in ("probe.eml", "raffle.eml"))
@@ -91,3 +93,10 @@ def test_a_correction_of_format_1_is_not_undone_from_under_a_later_one(corrected
 def test_a_correction_of_format_1_is_not_taken_for_another_mail_by_the_same_route(tmp_path):
     path = shutil.copy(STORED / "1-taught.json", tmp_path)
     assert nbspam.forget(PROBE.partition(b"\n\n")[0] + b"\n\nAnother body", model=path)[0].action == "unknown"
+
+
+def test_mail_with_a_queue_id_is_known_again_although_its_charset_and_attachments_read_otherwise():
+    then = Message("(堡绊) 500", "脚荤诀", "a.txt", headers="from: a@b.example\nreceived: by mx.example id 4f2a")
+    now = then._replace(subject="(광고) 500", body="신사업", attachments="a.txt b.diff")
+    assert set(aliases_of(then)) & set(aliases_of(now))
+    assert not set(aliases_of(then)) & set(aliases_of(now._replace(headers=now.headers.replace("4f2a", "4f2b"))))
