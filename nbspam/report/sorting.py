@@ -49,8 +49,8 @@ def _notice(event: TooLittleKnown | Busy | Retrying | Skipped) -> str:
         lacking = "spam" if event.spam < event.needed else "good mail"
         return (
             f"too little {lacking} to be safe: {event.spam:,} spam and {event.ham:,} good messages are known, and "
-            f"nothing is moved until there are {event.needed} of each. Move spam to the junk folder, and nbspam learns. "
-            "If this model was made from other mail, replace it: nbspam train MAILBOX"
+            f"nothing is moved until there are {event.needed} of each. Move spam to the junk folder, and nbspam "
+            "learns. If this model was made from other mail, replace it: nbspam train MAILBOX"
         )
     if isinstance(event, Busy):
         return f"another nbspam is sorting {event.mailbox}, so this one has nothing to do."

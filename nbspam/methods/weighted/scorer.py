@@ -23,7 +23,7 @@ PASSAGE = "one passage reads as spam"
 UNFAMILIAR = "unlike any good mail that the model knows"
 
 # A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
-_PASSAGE_BAR = 4.6
+_PASSAGE_BAR = 4.3
 _LOG_ODDS_AT_BAR = 2.2
 _PASSAGE_SLOPE = 0.15
 # Padding drives a message far towards ham. In one that reads above these log-odds there is none to see through, and
