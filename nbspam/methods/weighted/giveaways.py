@@ -13,11 +13,11 @@ from nbspam.model.arrays import Flags, Floats
 from nbspam.model.key_index import find_keys
 from nbspam.model.keys import keys_of
 from nbspam.model.vocabulary import Vocabulary
-from nbspam.text.tokens import FAMILIES, SUBJECT, parse_name
+from nbspam.text.tokens import FAMILIES, PAIR, SUBJECT, WORD, parse_name, token_name
 
 _FIELDS = [FAMILIES.index(name) for name in ("header", "route")]
 _NAMING_FIELDS = [*_FIELDS, FAMILIES.index("order")]
-_OPENING = [FAMILIES.index(name) for name in ("char2", "char4")]
+_CHAR2, _CHAR4 = FAMILIES.index("char2"), FAMILIES.index("char4")
 _TEXT = range(FAMILIES.index("markup"))
 # The author writes this one, and it is often all that a correction has to hold on to.
 _NEVER_A_MARK = "header:from"
@@ -55,16 +55,25 @@ def countable(vocabulary: Vocabulary, giveaways: list[str]) -> Flags | None:
     kept = np.ones(len(vocabulary.keys) + 1, bool)
     keys = [key for family, token in named for key in keys_of([token.encode()], family)]
     kept[find_keys(vocabulary.keys, np.array(keys, np.uint64))] = False
-    if any(family in _OPENING and token.startswith("^") for family, token in named):
-        # Behind a tag, no filed spam starts as new spam will, so every other start would pass for a sign of ham.
-        positions = np.flatnonzero(np.isin(vocabulary.families, _OPENING))
-        names = vocabulary.take(positions).names()
-        kept[positions[[parse_name(name)[1].startswith("^") for name in names]]] = False
+    if starts := _starts_within_a_tag(named):
+        positions = np.flatnonzero(np.isin(vocabulary.families, [PAIR, _CHAR2, _CHAR4]))
+        kept[positions[[name.startswith(starts) for name in vocabulary.take(positions).names()]]] = False
     if fields := "|".join(re.escape(token) for family, token in named if family in _FIELDS):
         positions = np.flatnonzero(np.isin(vocabulary.families, _NAMING_FIELDS))
         mentions = re.compile(rf"\w+:(?:{fields})(?:[: ]|$)|order:\S+ (?:{fields})$").match
         kept[positions] = [not mentions(name) for name in vocabulary.take(positions).names()]
     return kept[:-1]
+
+
+def _starts_within_a_tag(giveaways: list[tuple[int, str]]) -> tuple[str, ...]:
+    """How the names of the tokens start that run from a subject tag into the subject, which new spam will lack."""
+    starts = [token_name(PAIR, token + " ") for family, token in giveaways if family == WORD]
+    character_pairs = [token for family, token in giveaways if family == _CHAR2]
+    starts += [token_name(_CHAR4, token) for token in character_pairs]
+    if any(token.startswith("^") for token in character_pairs):
+        # Behind a tag, no filed spam starts as new spam will, so every other start would pass for a sign of ham.
+        starts += [token_name(family, "^") for family in (_CHAR2, _CHAR4)]
+    return tuple(starts)
 
 
 def _shares(tally: Tally, batch: Batch, chosen: Flags, spam: int) -> tuple[Floats, Floats]:
