@@ -90,6 +90,7 @@ def _with_totals(layer: Layer, calibration: list[float]) -> Layer:
         weights[label] += weight
     parameters = calibration and {
         "smoothing": 1 / max(sum(messages), 1),
+        "emphasis_power": 0,
         "scales": dict(zip(_FAMILIES, calibration, strict=False)),
         "bias": dict(zip(layer.classes, calibration[len(_FAMILIES) :], strict=True)),
     }

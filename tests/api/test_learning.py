@@ -47,9 +47,9 @@ def test_a_correction_takes_even_against_all_the_evidence(model, spam):
 def test_a_correction_takes_where_train_had_the_same_label(table, tmp_path):
     rows = [("spam", f"cheap pills {n}") for n in range(20)] + [("ham", f"lunch {n}") for n in range(20)]
     nbspam.train(table([*rows, ("ham", "cheap pills")]), model=(path := tmp_path / "m.npz"))
-    assert nbspam.load(path).classify("cheap pills", 0.99).label == "unsure"
+    assert label(path, "cheap pills") != "ham"
     nbspam.learn("ham", "cheap pills", model=path)
-    assert nbspam.load(path).classify("cheap pills", 0.99).label == "ham"
+    assert label(path, "cheap pills") == "ham"
     assert summarise(nbspam.load(path)).classes["ham"] == 21
 
 

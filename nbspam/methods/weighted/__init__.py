@@ -25,7 +25,7 @@ class Weighted(TextMethod):
     groups, scored_groups = len(FAMILIES), len(GROUP_FAMILIES)
     message_weight = 1_000
     # Most tokens occur only in a few messages that the model finds easy, and tell nothing more.
-    least_count = 45
+    least_count = 60
 
     def tokens(self, message: Message, segmenter: Segmenter) -> Tokens:
         return rich_tokens(message, segmenter)

@@ -33,6 +33,14 @@ def likelihood(count: Number, class_weight: Number, smoothing: float) -> Number:
     return (count / class_weight + smoothing) / (1 + 2 * smoothing)
 
 
+def emphasis(spread: Number, power: float) -> Number:
+    """What a token's log-likelihoods are multiplied by, given their spread over the classes.
+
+    A message has many tokens that lean a little, mostly by chance. Together they would drown the few that tell.
+    """
+    return spread**power
+
+
 def on_grid(weight: Number) -> Number:
     """Sums of such weights are exact, so that every order of adding them gives the same verdict."""
     return weight + _ROUNDER - _ROUNDER

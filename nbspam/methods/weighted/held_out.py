@@ -8,7 +8,7 @@ from nbspam.methods.batch import Batch
 from nbspam.methods.ledger import Ledger
 from nbspam.methods.weighted import formulas
 from nbspam.methods.weighted.calibration import COVERAGE, HAM_LIKENESS, PASSAGES, TRAITS
-from nbspam.methods.weighted.measures import measure
+from nbspam.methods.weighted.measures import measure, weights_of
 from nbspam.model.arrays import Floats, Ints
 from nbspam.model.key_index import find_keys
 from nbspam.text.tokens import WORD
@@ -18,6 +18,7 @@ class Counted(NamedTuple):
     counts: Ints  # (classes, tokens)
     class_weights: Ints | Floats  # (classes,)
     smoothing: float
+    emphasis_power: float
     spam: int | None
 
 
@@ -27,12 +28,11 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
     With a `least_count`, a token is known only if the other messages give it that much, as in the finished model,
     and the rows get their traits. Without one, every token is taken as known, which is quicker and near enough.
     """
-    counts, class_weights, smoothing, spam = counted
+    counts, class_weights, smoothing, emphasis_power, spam = counted
     classes, spam = len(counts), spam if len(counts) > 1 else None
     counts, class_weights = counts.astype(np.float32), class_weights.astype(np.float32)
     totals = counts.sum(axis=0)
-    logs = formulas.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
-    np.log(logs, out=logs)
+    by_token = formulas.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
     known = batch.matrix.sizes.copy()
     sums, traits = np.zeros((len(known), classes, known.shape[1])), np.zeros((len(known), TRAITS), np.float32)
     for part, block in batch.matrix.blocks():
@@ -44,12 +44,12 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
         in_class = formulas.likelihood(
             others, block.per_entry(np.maximum(class_weights[labels] - taken_out, 1)), smoothing
         )
-        entry_logs = logs.take(tokens, axis=1)
-        entry_logs.reshape(-1)[entry_labels * len(tokens) + np.arange(len(tokens))] = np.log(in_class)
+        likelihoods = by_token.take(tokens, axis=1)
+        likelihoods.reshape(-1)[entry_labels * len(tokens) + np.arange(len(tokens))] = in_class
         if not least_count:
-            sums[part] = block.sums(entry_logs).swapaxes(0, 1)
+            sums[part] = block.sums(weights_of(likelihoods, emphasis_power)).swapaxes(0, 1)
             continue
-        measures = measure(block.sizes, formulas.on_grid(entry_logs.astype(float)), spam)
+        measures = measure(block.sizes, likelihoods.astype(float), emphasis_power, spam)
         known[part], sums[part], traits[part, PASSAGES], word_likelihoods = measures
         if spam is not None:
             traits[part, HAM_LIKENESS] = formulas.ham_likeness(word_likelihoods.T, known[part, WORD], spam, smoothing)

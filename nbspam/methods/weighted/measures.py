@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.methods.weighted.formulas import PASSAGE_TOKENS, on_grid, spam_lead
+from nbspam.methods.weighted.formulas import PASSAGE_TOKENS, emphasis, on_grid, spam_lead
 from nbspam.model.arrays import Floats, Ints
 from nbspam.text.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD
 
@@ -23,16 +23,24 @@ class Measures(NamedTuple):
     """Summed over the message's known words."""
 
 
-def measure(known: Ints, weights: Floats, spam: int | None) -> Measures:
-    """`known` counts the known tokens by message and group, and `weights` are theirs by class and entry.
+def weights_of(likelihoods: Floats, emphasis_power: float) -> Floats:
+    """Both are by class and entry."""
+    logs = np.log(likelihoods)
+    logs *= emphasis(logs.max(axis=0) - logs.min(axis=0), emphasis_power)
+    return logs
+
+
+def measure(known: Ints, likelihoods: Floats, emphasis_power: float, spam: int | None) -> Measures:
+    """`known` counts the known tokens by message and group, and `likelihoods` are theirs by class and entry.
 
     The weights lie on a grid, so any sum is exactly the difference of two running totals. That takes few calls into
     numpy, which are most of what one message costs.
     """
+    weights = on_grid(weights_of(likelihoods, emphasis_power))
     classes, entries = weights.shape
     running = np.zeros((2 * classes, entries + 1))
     weights.cumsum(axis=1, out=running[:classes, 1:])
-    on_grid(np.exp(weights)).cumsum(axis=1, out=running[classes:, 1:])
+    on_grid(likelihoods).cumsum(axis=1, out=running[classes:, 1:])
     sizes = known.ravel()
     ends = sizes.cumsum()
     starts = ends - sizes

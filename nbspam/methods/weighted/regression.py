@@ -9,7 +9,7 @@ from nbspam.model.arrays import Floats, Ints, log_softmax
 # A small corpus separates perfectly, which would drive the scales without limit. This prior holds them.
 _USUAL_SCALE = 0.1
 _PULL_TO_USUAL = 7.0
-_PULL_TOGETHER = 5.0
+_PULL_TOGETHER = 10.0
 _PULL_ON_BIAS = 0.2
 
 _FIRST_NOISE = 0.02

@@ -40,42 +40,44 @@ class WeightedScorer:
         self._spam = spam
         self._class_weights = [max(float(weight), 1.0) for weight in weights]
         self._smoothing = float(parameters.get("smoothing", 1))
+        self._emphasis_power = float(parameters.get("emphasis_power", 0))
         self._scales = [float(parameters.get("scales", {}).get(name, 0)) for name in FAMILIES]
         self._bias = [float(parameters.get("bias", {}).get(name, 0)) for name in classes]
         # A model from format 1 has neither of these until it is trained again.
         self._passage: list[float] = list(map(float, parameters.get("passage", [])))
         self._familiar: list[float] = list(map(float, parameters.get("familiar", [])))
         numbers = (*self._scales, *self._bias, *self._passage, *self._familiar, math.log(self._smoothing))
-        if not all(abs(number) < 1e9 for number in numbers) or len(self._familiar) not in (0, 2):
+        is_in_range = all(abs(number) < 1e9 for number in numbers) and 0 <= self._emphasis_power <= 1
+        if not is_in_range or len(self._familiar) not in (0, 2):
             raise ValueError("the calibration is malformed")
 
     def token_weights(self, matrix: "Matrix", counts: "Ints") -> TokenWeights:
-        import numpy as np
+        from nbspam.methods.weighted.measures import weights_of
 
         is_known = counts.any(axis=0)
         likelihoods = self._likelihoods(counts)
-        return TokenWeights(on_grid(np.log(likelihoods)) * is_known, likelihoods * is_known)
+        return TokenWeights(on_grid(weights_of(likelihoods, self._emphasis_power)) * is_known, likelihoods * is_known)
 
     def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]:
-        import numpy as np
-
         from nbspam.methods.weighted.measures import measure
         from nbspam.model.arrays import has_count
 
         known = has_count(counts).nonzero()[0]
-        weights = on_grid(np.log(self._likelihoods(counts.take(known, axis=1))))
-        measures = measure(matrix.sizes_among(known), weights, self._spam)
+        likelihoods = self._likelihoods(counts.take(known, axis=1))
+        measures = measure(matrix.sizes_among(known), likelihoods, self._emphasis_power, self._spam)
         return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))
 
     def score_without_numpy(self, tokens: Tokens, counts: Counts) -> Score:
         keys = [list(keys_of(group, family)) for group, family in zip(tokens, GROUP_FAMILIES, strict=True)]
         found = counts.of_few(list(chain.from_iterable(keys)))
         # Most tokens are rare, and share their counts with many others.
-        weights_of = {by_class: self._weights(by_class) for by_class in set(found.values())}
+        likelihoods_of = {by_class: self._likelihoods_of_one(by_class) for by_class in set(found.values())}
+        weights_of = {by_class: self._weights_of_one(likelihoods) for by_class, likelihoods in likelihoods_of.items()}
         groups = [[weights_of[found[key]] for key in group if key in found] for group in keys]
         families, classes = groups[: len(FAMILIES)], range(len(self._bias))
         sums = [[sum([weights[number] for weights in group]) for group in families] for number in classes]
-        word_likelihoods = [sum([on_grid(math.exp(weights[number])) for weights in groups[WORD]]) for number in classes]
+        words = [likelihoods_of[found[key]] for key in keys[WORD] if key in found]
+        word_likelihoods = [sum([on_grid(word[number]) for word in words]) for number in classes]
         passages = [
             max(self._worst_passage(groups[family], length), self._worst_passage(further, length))
             for family, further, length in zip(PASSAGE_FAMILIES, groups[len(FAMILIES) :], PASSAGE_TOKENS, strict=True)
@@ -86,9 +88,14 @@ class WeightedScorer:
         likelihoods: Floats = likelihood(counts, [[weight] for weight in self._class_weights], self._smoothing)
         return likelihoods
 
-    def _weights(self, counts: Sequence[int]) -> list[float]:
+    def _likelihoods_of_one(self, counts: Sequence[int]) -> list[float]:
         by_class = zip(counts, self._class_weights, strict=True)
-        return [on_grid(math.log(likelihood(count, weight, self._smoothing))) for count, weight in by_class]
+        return [likelihood(count, weight, self._smoothing) for count, weight in by_class]
+
+    def _weights_of_one(self, likelihoods: list[float]) -> list[float]:
+        logs = list(map(math.log, likelihoods))
+        emphasis = formulas.emphasis(max(logs) - min(logs), self._emphasis_power)
+        return [on_grid(log * emphasis) for log in logs]
 
     def _worst_passage(self, weights: list[list[float]], length: int) -> float:
         if self._spam is None:

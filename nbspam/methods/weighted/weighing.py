@@ -19,18 +19,20 @@ _ROUNDS = 3
 # What a message weighs that the model gets right beyond doubt, as a share of one that it gets wrong.
 _FLOOR = 0.005
 # Errors are taken from scores divided by this, so that a message that was only just right still counts.
-_TEMPERATURE = 1.8
+_TEMPERATURE = 2.2
 # Spam's is higher, which spreads its weight evenly, while that of good mail gathers on the mail that looks like spam.
-_SPAM_TEMPERATURE = 2.7
-# Every class is taken to have each token in one message of the whole corpus. A token that a scarce class lacks is
-# weak evidence, so the corpus counts as at most this many times its smallest class.
+_SPAM_TEMPERATURE = 3.3
+_EMPHASIS_POWER = 0.5
+# Every class is taken to have each token in one message of the whole corpus, and in two of one far larger than this.
+_LARGE_CORPUS = 1_000
+# A token that a scarce class lacks is weak evidence, so the corpus counts as at most this many times that class.
 _MOST_LOPSIDED = 4
 # A message that comes alone cannot show how many labels are wrong, so this share is assumed.
 _NOISE_OF_ONE = 0.01
 # However wrong a person's correction looks, it keeps this share of its weight: enough to move mail like it.
-_LEAST_VOUCHED = 0.25
+_LEAST_VOUCHED = 0.35
 # The most that one message adds between two weighings of them all, so that one wrong correction moves little else.
-_MOST_FOR_ONE = 0.25
+_MOST_FOR_ONE = 0.35
 
 
 def add_together(tally: Tally, batch: Batch) -> Ledger:
@@ -56,7 +58,8 @@ def add_together(tally: Tally, batch: Batch) -> Ledger:
 def add_one(tally: Tally, message: Batch) -> Ledger:
     """Weigh one message by its score before it is learned."""
     parameters, positions = tally.parameters, message.matrix.tokens
-    counts = Counted(np.maximum(tally.counts[:, positions], 0), tally.weights, parameters["smoothing"], tally.spam)
+    shaping = parameters["smoothing"], parameters["emphasis_power"]
+    counts = Counted(np.maximum(tally.counts[:, positions], 0), tally.weights, *shaping, tally.spam)
     alone = message._replace(matrix=Matrix(np.arange(len(positions)), message.matrix.sizes))
     row = held_out(counts, alone, np.zeros(1, np.int64), message.matrix.sizes[:, WORD], least_count=1)
     scales = np.array([parameters["scales"].get(name, 0) for name in FAMILIES])
@@ -73,6 +76,8 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     classes = len(tally.classes)
     old = tally.ledger or joined([], classes)
     smoothing = _smoothing(old.take(old.weights > 0), batch, classes)
+    # The rows of the messages that are already counted hold scores under their own model's emphasis.
+    emphasis_power = tally.parameters.get("emphasis_power", _EMPHASIS_POWER)
     # A family that an older model never counted stays out, since only taught mail has its tokens.
     families = np.isin(FAMILIES, list(tally.parameters.get("scales", FAMILIES)))
     weights = batch.copies * max(
@@ -80,9 +85,8 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     )
     errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
     for done in range(1, _ROUNDS + 2):
-        trial = Counted(
-            counts.copy(), tally.weights + np.bincount(batch.labels, weights, classes), smoothing, tally.spam
-        )
+        class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
+        trial = Counted(counts.copy(), class_weights, smoothing, emphasis_power, tally.spam)
         batch.add_to(trial.counts, weights)
         least_count = tally.least_count if done > _ROUNDS else None
         new = held_out(trial, batch, weights, words, least_count)
@@ -98,6 +102,7 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     assert fit is not None
     tally.parameters = {
         "smoothing": smoothing,
+        "emphasis_power": emphasis_power,
         "scales": dict(zip(np.array(FAMILIES)[families].tolist(), fit.scales.tolist(), strict=True)),
         "bias": dict(zip(tally.classes, fit.bias.tolist(), strict=True)),
         "giveaways": tally.parameters["giveaways"],
@@ -122,7 +127,8 @@ def _weights(errors: Floats, trust: Floats, batch: Batch) -> Ints:
 def _smoothing(old: Ledger, batch: Batch, classes: int) -> float:
     sizes = old.totals(classes)[0] + np.bincount(batch.labels, batch.copies, classes)
     smallest = sizes[sizes > 0].min(initial=sizes.sum())
-    return 1 / max(float(min(sizes.sum(), _MOST_LOPSIDED * smallest * (classes - 1))), 1)
+    messages = max(float(min(sizes.sum(), _MOST_LOPSIDED * smallest * (classes - 1))), 1)
+    return 1 / messages + 1 / (messages + _LARGE_CORPUS)
 
 
 def _holders(tally: Tally, batch: Batch) -> Ints:
