@@ -15,7 +15,7 @@ from nbspam.text.tokens import WORD
 
 
 class Counted(NamedTuple):
-    counts: Ints  # (classes, tokens)
+    counts: Ints | Floats  # (classes, tokens)
     class_weights: Ints | Floats  # (classes,)
     smoothing: float
     emphasis_power: float
@@ -30,7 +30,7 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
     """
     counts, class_weights, smoothing, emphasis_power, spam = counted
     classes, spam = len(counts), spam if len(counts) > 1 else None
-    counts, class_weights = counts.astype(np.float32), class_weights.astype(np.float32)
+    counts, class_weights = counts.astype(np.float32, copy=False), class_weights.astype(np.float32)
     totals = counts.sum(axis=0)
     by_token = formulas.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
     known = batch.matrix.sizes.copy()
@@ -55,13 +55,15 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
             traits[part, HAM_LIKENESS] = formulas.ham_likeness(word_likelihoods.T, known[part, WORD], spam, smoothing)
     traits[:, COVERAGE] = formulas.coverage(known[:, WORD], words)
     evidence, factors = formulas.factors(list(known.T), sums.transpose(1, 2, 0), spam)
-    scores = ((sums - sums.mean(axis=1, keepdims=True)) * np.array(factors).T[:, None, :]).transpose(0, 2, 1)
+    sums -= sums.mean(axis=1, keepdims=True)
+    for family, factor in enumerate(factors):
+        sums[:, :, family] *= factor[:, None]
     return Ledger(
         batch.digests,
         batch.labels,
         batch.copies,
         weights,
-        scores.astype(np.float32),
+        sums.transpose(0, 2, 1).astype(np.float32),
         evidence.astype(np.float32),
         traits,
     )

@@ -86,8 +86,7 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
     for done in range(1, _ROUNDS + 2):
         class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
-        trial = Counted(counts.copy(), class_weights, smoothing, emphasis_power, tally.spam)
-        batch.add_to(trial.counts, weights)
+        trial = Counted(_with_batch(counts, batch, weights), class_weights, smoothing, emphasis_power, tally.spam)
         least_count = tally.least_count if done > _ROUNDS else None
         new = held_out(trial, batch, weights, words, least_count)
         everything = joined([rescored(old, trial, sample) if sample else old, new], classes)
@@ -108,6 +107,13 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
         "giveaways": tally.parameters["giveaways"],
     } | ({} if tally.spam is None or classes < 2 else calibration.fit_spam_checks(everything, tally.spam))
     return new
+
+
+def _with_batch(counts: Ints, batch: Batch, weights: Ints) -> Floats:
+    """Whole numbers add up the same in any order, and floats then take half the memory."""
+    total = counts.astype(np.int64)
+    batch.add_to(total, weights)
+    return total.astype(np.float32)
 
 
 def _judged(fit: Fit, ledger: Ledger, inputs: Floats, spam: int | None) -> tuple[Floats, Floats]:
@@ -151,4 +157,5 @@ def _on_shared_tokens(tally: Tally, batch: Batch, chosen: Flags, holders: Ints) 
     sample = tally.sample and tally.sample._replace(matrix=tally.sample.matrix.renumbered(new_positions))
     new_positions[holders == 0] = -1
     counts = np.maximum(tally.counts.take(positions, axis=1), 0)
+    counts = counts.astype(np.min_scalar_type(counts.max(initial=0)))
     return counts, batch.renumbered(new_positions, chosen), sample
