@@ -7,6 +7,8 @@ import subprocess
 import pytest
 
 from nbspam.sources.mailboxes import connection, imap
+from nbspam.sources.mailboxes.account import Credentials
+from nbspam.sources.mailboxes.opening import open_mailbox
 from tests.support.dovecot import PASSWORD
 
 INBOX = "INBOX"
@@ -106,6 +108,27 @@ def test_a_huge_folder_is_listed_in_pieces(relayed, run_sort, junk_mail, monkeyp
         relayed.add(INBOX, junk_mail())
     relayed.delete(INBOX, relayed.mail(INBOX)[2].content)
     assert run_sort(relayed, "--all") == ["moved spam"] * 6
+
+
+def test_a_huge_folder_is_followed_on_one_connection(account, junk_mail, monkeypatch):
+    monkeypatch.setattr(imap, "_UIDS_IN_REPLY", 2)
+    for _ in range(5):
+        account.add(INBOX, junk_mail())
+    with open_mailbox(account.address, Credentials()) as mailbox:
+        inbox = mailbox.folders()[0]
+
+        def listed():
+            mailbox.status(inbox)
+            return sorted(int(key.partition(":")[2]) for key in mailbox.keys(inbox))
+
+        assert listed() == [1, 2, 3, 4, 5]
+        account.add(INBOX, junk_mail())
+        assert listed() == [1, 2, 3, 4, 5, 6]
+        account.delete(INBOX, account.mail(INBOX)[1].content)
+        account.add(INBOX, junk_mail())
+        assert listed() == [1, 3, 4, 5, 6, 7]
+        account.client.delete_messages([4])
+        assert listed() == [1, 3, 5, 6, 7]
 
 
 def test_accounts_are_kept_apart(account, new_person, run_sort, junk_mail):

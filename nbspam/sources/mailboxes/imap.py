@@ -36,6 +36,8 @@ class Imap:
         self._selected: tuple[str, bool] | None = None
         self._selection: dict[bytes, Any] = {}
         self._statuses: dict[str, dict[bytes, int]] = {}
+        self._listed: dict[str, tuple[str, int, set[str]]] = {}
+        """For each huge folder: its prefix, its UIDNEXT and all its keys, when it was last listed."""
         self._hang_ups = 0
         self._own_prefix = ""
         self._foreign_prefixes: tuple[str, ...] = ()
@@ -75,7 +77,9 @@ class Imap:
         with explained(self._account), nullcontext() if is_needed else unless_refused():
             self._catch_up(folder)
             self._select(folder)
-            return self._search(folder, ["UNDELETED"])
+            if self._size(folder) <= _UIDS_IN_REPLY:
+                return self._search(folder, ["UNDELETED"])
+            return self._all_keys(folder) - self._search(folder, ["DELETED"])
         return None
 
     def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]:
@@ -200,8 +204,20 @@ class Imap:
         prefix = self._prefix()
         return sorted(int(key.removeprefix(prefix)) for key in keys if key.startswith(prefix))
 
+    def _size(self, folder: Folder) -> int:
+        return self._statuses.get(folder.location, {}).get(b"MESSAGES", 0)
+
+    def _all_keys(self, folder: Folder) -> set[str]:
+        """Listing a huge folder takes a second. If the last list and the mail since add up to it, nothing has left."""
+        prefix, first_new, keys = self._listed.get(folder.location, ("", 1, set()))
+        keys = keys | self._search(folder, ["ALL"], first_new) if prefix == self._prefix() else set()
+        if len(keys) != self._size(folder):
+            keys = self._search(folder, ["ALL"])
+        self._listed[folder.location] = self._prefix(), self._statuses[folder.location].get(b"UIDNEXT", 1), keys
+        return keys
+
     def _search(self, folder: Folder, criteria: list[str], first: int = 1) -> set[str]:
-        count, prefix = self._statuses.get(folder.location, {}).get(b"MESSAGES", 0), self._prefix()
+        count, prefix = self._size(folder), self._prefix()
         if count <= _UIDS_IN_REPLY:
             uids = self._client.search(criteria)
         else:
