@@ -22,6 +22,7 @@ _FLOOR = 0.005
 _TEMPERATURE = 2.2
 # Spam's is higher, which spreads its weight evenly, while that of good mail gathers on the mail that looks like spam.
 _SPAM_TEMPERATURE = 3.3
+# A token's emphasis is the root of its spread over the classes. Models from format 1 have a power of 0.
 _EMPHASIS_POWER = 0.5
 # Every class is taken to have each token in one message of the whole corpus, and in two of one far larger than this.
 _LARGE_CORPUS = 1_000

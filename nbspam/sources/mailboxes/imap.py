@@ -208,7 +208,7 @@ class Imap:
         return self._statuses.get(folder.location, {}).get(b"MESSAGES", 0)
 
     def _all_keys(self, folder: Folder) -> set[str]:
-        """Listing a huge folder takes a second. If the last list and the mail since add up to it, nothing has left."""
+        """A huge folder is slow to list. If the last list and the mail since add up to it, nothing has left."""
         prefix, first_new, keys = self._listed.get(folder.location, ("", 1, set()))
         keys = keys | self._search(folder, ["ALL"], first_new) if prefix == self._prefix() else set()
         if len(keys) != self._size(folder):
