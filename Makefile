@@ -16,7 +16,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 # make bench CORPORA=path [PARTS="accuracy speed"]
 bench: .venv/installed-dev
@@ -26,7 +26,7 @@ bench: .venv/installed-dev
 fuzz: .venv/installed-fuzz
 	mkdir -p build
 	for target in message model request; do \
-	    $(BIN)/python fuzz/run.py $$target -max_total_time=$(SECONDS) -artifact_prefix=build/ || exit; done
+	    $(BIN)/python -m tests.fuzz $$target -max_total_time=$(SECONDS) -artifact_prefix=build/ || exit; done
 
 # These two need Debian and root.
 mail-programs:

@@ -10,10 +10,10 @@ from benchmarks.corpora import ALL, MAIL, TWO_CLASS, Split, Trial, badness, item
 from benchmarks.output import heading, numbers, row
 from benchmarks.processes import in_parallel
 from benchmarks.sklearn_peers import character_svm
-from nbspam.api.learning import apply
+from nbspam.bayes.settings import Settings
+from nbspam.corrections.learning import apply
+from nbspam.evaluation.folds import online_order, run_online
 from nbspam.evaluation.metrics import Figures, auc
-from nbspam.evaluation.online import online_order, run_online
-from nbspam.model.settings import Settings
 
 DRAWS = 10
 

@@ -5,7 +5,7 @@ import re
 from base64 import encodebytes
 from random import Random
 
-from nbspam.text.message import read
+from nbspam.mail.message import read
 
 
 def _parts(raw: bytes) -> tuple[bytes, bytes]:

@@ -8,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 import nbspam
-from nbspam.api.source import Given
+from nbspam.bayes.methods import Reading, choose
+from nbspam.bayes.settings import Settings
 from nbspam.evaluation.folds import Learner
 from nbspam.evaluation.metrics import Figures, Outcome, measure
-from nbspam.methods import choose
-from nbspam.methods.interface import Reading
-from nbspam.model.settings import Settings
+from nbspam.items import Item
+from nbspam.mail.message import read
 from nbspam.sources.corpus import read_corpus
-from nbspam.sources.item import Item
-from nbspam.text.message import read
+from nbspam.training import Given
 
 MAIL = ("zh-mail", "en-mail", "enron")
 TWO_CLASS = (*MAIL, "zh-sms", "en-sms")

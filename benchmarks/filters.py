@@ -5,10 +5,10 @@ import subprocess
 from pathlib import Path
 
 import nbspam
-from nbspam.api.classifying import Judged, classify_items
-from nbspam.api.learning import apply
-from nbspam.api.training import train_items
-from nbspam.sources.item import Item
+from nbspam.cli.judging import Judged, classify_items
+from nbspam.corrections.learning import apply
+from nbspam.items import Item
+from nbspam.training import train_items
 
 CONFIDENCE = 0.9
 

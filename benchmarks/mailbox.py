@@ -15,11 +15,11 @@ from unittest import mock
 from benchmarks.corpora import MAIL, SAMPLES, Split, items
 from benchmarks.output import heading, row
 from benchmarks.processes import NBSPAM, Command, have, in_parallel, nbspam, shown
-from nbspam.sorting.decisions import SETTLING_SECONDS
-from nbspam.sorting.run import FEWEST_MESSAGES, Options
-from nbspam.sorting.session import Session
-from nbspam.sources.item import Item
-from nbspam.sources.mailboxes.account import Credentials
+from nbspam.items import Item
+from nbspam.sort.rules import SETTLING_SECONDS
+from nbspam.sort.run import FEWEST_MESSAGES, Options
+from nbspam.sort.session import Session
+from nbspam.sources.mailbox import Credentials
 from tests.support.dovecot import PASSWORD, mail_user, running_dovecot
 from tests.support.people import ImapPerson, MaildirPerson
 from tests.support.relay import running_relay

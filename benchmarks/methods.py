@@ -9,12 +9,12 @@ import numpy as np
 from benchmarks.corpora import ALL, Split, Trial, badness
 from benchmarks.output import heading, numbers
 from benchmarks.processes import in_parallel
-from nbspam.evaluation.compare import every_method
+from nbspam.bayes.corpus import Corpus
+from nbspam.bayes.settings import Settings
 from nbspam.evaluation.folds import Learner
 from nbspam.evaluation.logistic import logistic
-from nbspam.methods.corpus import Corpus
-from nbspam.model.settings import Settings
-from nbspam.text.tokens import FAMILIES
+from nbspam.evaluation.run import every_method
+from nbspam.mail.tokens import FAMILIES
 
 SIZES = (10, 30, 100, 250)
 DRAWS = 5

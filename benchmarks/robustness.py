@@ -10,9 +10,9 @@ from opencc import OpenCC
 import nbspam
 from benchmarks.corpora import MAIL, Split, items, trained
 from benchmarks.output import heading, numbers
-from nbspam.text import tokens
-from nbspam.text.chinese import Segmenter
-from nbspam.text.message import Message, read
+from nbspam.mail import tokens
+from nbspam.mail.message import Message, read
+from nbspam.mail.spelling import Segmenter
 
 PADDING = 10_000
 HAM_WORDS = 200

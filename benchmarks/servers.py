@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.processes import NBSPAM, tree_megabytes
-from nbspam.sources.item import Item
+from nbspam.items import Item
 from nbspam.workers import cores
 
 CLIENTS = 4

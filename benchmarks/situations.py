@@ -13,8 +13,8 @@ from benchmarks.corpora import MAIL, Split, items
 from benchmarks.filters import Bogofilter, Nbspam
 from benchmarks.output import heading, row
 from benchmarks.processes import in_parallel
-from nbspam.sources.item import Item
-from nbspam.text.message import read
+from nbspam.items import Item
+from nbspam.mail.message import read
 
 DRAWS = 3
 # A draw of a few messages varies much more, and costs much less.

@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nbspam.api.estimator import Classifier
-    from nbspam.api.exporting import export
-    from nbspam.api.history import history, undo
-    from nbspam.api.learning import forget, learn
-    from nbspam.api.loading import load
-    from nbspam.api.training import train
+    from nbspam.bayes.model import Model
+    from nbspam.bayes.verdict import Verdict
+    from nbspam.corrections.history import history, undo
+    from nbspam.corrections.learning import forget, learn
     from nbspam.errors import NbspamError
+    from nbspam.estimator import Classifier
     from nbspam.evaluation.run import evaluate
-    from nbspam.model.classifier import Model
-    from nbspam.model.verdict import Verdict
+    from nbspam.store.loading import load
+    from nbspam.store.writing import export
+    from nbspam.training import train
 
 __version__ = "0.2.0"
 __all__ = [
@@ -32,18 +32,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Classifier": "api.estimator",
-    "Model": "model.classifier",
+    "Classifier": "estimator",
+    "Model": "bayes.model",
     "NbspamError": "errors",
-    "Verdict": "model.verdict",
+    "Verdict": "bayes.verdict",
     "evaluate": "evaluation.run",
-    "export": "api.exporting",
-    "forget": "api.learning",
-    "history": "api.history",
-    "learn": "api.learning",
-    "load": "api.loading",
-    "train": "api.training",
-    "undo": "api.history",
+    "export": "store.writing",
+    "forget": "corrections.learning",
+    "history": "corrections.history",
+    "learn": "corrections.learning",
+    "load": "store.loading",
+    "train": "training",
+    "undo": "corrections.history",
 }
 
 if not TYPE_CHECKING:

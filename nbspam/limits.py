@@ -27,3 +27,19 @@ REQUEST_SECONDS = 30
 CONNECTIONS = 256
 BUFFERED_BYTES = 256 * 2**20
 PERSONAL_MODEL_BYTES = 256 * 2**20
+
+
+class Allowance:
+    def __init__(self) -> None:
+        self.encoded_bytes = ENCODED_BYTES
+        self.text_bytes = TEXT_BYTES
+        self.slow_format_bytes = SLOW_FORMAT_BYTES
+        self.tags = HTML_TAGS
+        self.style_characters = STYLE_CHARACTERS
+        self.style_steps = STYLE_STEPS
+
+    def spend_on_style(self, characters: int = 0, steps: int = 0) -> bool:
+        """Whether there was enough left."""
+        self.style_characters -= characters
+        self.style_steps -= steps
+        return self.style_characters >= 0 and self.style_steps >= 0

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import nbspam
-from nbspam.methods.layers import vocabulary_of
+from nbspam.bayes.counting import vocabulary_of
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_corpus"
@@ -110,3 +110,17 @@ def counted():
         return model.classes, tokens, model.counts.parameters
 
     return read
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    """Write files, given as {path: text or bytes}, under an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(files):
+        for name, content in files.items():
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    return write

@@ -3,29 +3,33 @@
 import gc
 import io
 import os
+import re
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
-from nbspam.cli.shortcut import shortcut
+from nbspam.cli.output import complain
 from nbspam.errors import NbspamError
-from nbspam.report.plain import complain
 
-COMMANDS = (
-    "sort",
-    "train",
-    "classify",
-    "eval",
-    "inspect",
-    "export",
-    "filter",
-    "learn",
-    "forget",
-    "history",
-    "undo",
-    "serve",
-)
+COMMANDS = {
+    "sort": "sort",
+    "train": "train",
+    "classify": "classify",
+    "eval": "eval",
+    "inspect": "inspect",
+    "export": "train",
+    "filter": "classify",
+    "learn": "learn",
+    "forget": "learn",
+    "history": "learn",
+    "undo": "learn",
+    "serve": "classify",
+}
+"""Each command, and the module that has it."""
 _INTERRUPTED = 130
+_FILES = {"-m": "model", "--model": "model", "--base": "base"}
+_FLAGS = {"classify": {"-q": "quiet", "--quiet": "quiet", "--json": "as_json"}, "filter": {}}
 
 
 def main() -> NoReturn:
@@ -47,7 +51,7 @@ def run(arguments: Sequence[str]) -> int:
         try:
             if command := shortcut(arguments):
                 return command()
-            from nbspam.cli.group import invoke
+            from nbspam.cli.options import invoke
 
             return invoke(arguments)
         except Exception as error:
@@ -69,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _pass_on(arguments: Sequence[str], error: Exception) -> int:
     """Deliver the message of a `filter` that could not even start. Any other error is raised again."""
-    from nbspam.delivery.pipe import DeliveryError, pass_through
+    from nbspam.delivery.stamp import DeliveryError, pass_through
 
     command = next((argument for argument in arguments if argument in COMMANDS), None)
     if command != "filter" or isinstance(error, DeliveryError) or os.isatty(0):
@@ -80,3 +84,32 @@ def _pass_on(arguments: Sequence[str], error: Exception) -> int:
 
     pass_through(fail, complain, spamassassin=any(argument.endswith("spamassassin") for argument in arguments))
     return os.EX_OK
+
+
+def shortcut(arguments: Sequence[str]) -> Callable[[], int] | None:
+    """The plainest forms of `classify` and `filter`, ready to run without click, which takes a third of their time.
+
+    Any other command line, and so every mistake and every request for help, is left to click.
+    """
+    words = iter(arguments)
+    if (name := next(words, "")) not in _FLAGS:
+        return None
+    given: dict[str, Any] = {"base": os.environ.get("NBSPAM_BASE") or None}
+    for word in words:
+        if word in _FLAGS[name]:
+            given[_FLAGS[name][word]] = True
+        elif word in _FILES and (path := next(words, "")):
+            given[_FILES[word]] = path
+        elif word == "--min-confidence" and re.fullmatch(r"0\.[0-9]+", share := next(words, "")):
+            given["min_confidence"] = float(share)
+        elif (name, word) == ("filter", "--header") and (style := next(words, "")) == "spamassassin":
+            given["header"] = style
+        else:
+            return None
+    if name == "filter":
+        from nbspam.cli.judging import filter_message
+
+        return partial(filter_message, **given)
+    from nbspam.cli.judging import classify
+
+    return partial(classify, **given)

@@ -1,8 +1,14 @@
+"""`eval`, and what it prints."""
+
 from typing import Any
 
 import click
 
 from nbspam.cli import options
+from nbspam.cli.output import say, table
+from nbspam.cli.train import show_skipped, show_suspects
+from nbspam.evaluation.metrics import Figures, measure
+from nbspam.evaluation.run import Evaluation
 
 
 @click.command("eval")
@@ -16,7 +22,7 @@ from nbspam.cli import options
 @options.as_json
 @options.plot
 @options.jobs
-def command(
+def eval_command(
     model: str | None,
     folds: int | None,
     compare: bool,
@@ -36,15 +42,12 @@ def command(
       nbspam eval sample_corpus/
       nbspam eval --compare --plot eval.png sample_corpus/
     """
-    from nbspam.api.loading import model_path
-    from nbspam.api.source import Source
+    from nbspam.cli.output import json_line, progress
+    from nbspam.cli.plots import check_target, plot_evaluation
     from nbspam.evaluation.run import Plan, run
-    from nbspam.report.canvas import check_target
-    from nbspam.report.console import progress
-    from nbspam.report.evaluation import show_evaluation
-    from nbspam.report.evaluation_plot import plot_evaluation
-    from nbspam.report.plain import json_line
-    from nbspam.store.sorting.files import recollect
+    from nbspam.store.loading import model_path
+    from nbspam.store.state import recollect
+    from nbspam.training import Source
 
     if plot:
         check_target(plot)
@@ -59,3 +62,48 @@ def command(
         show_evaluation(evaluation)
     if plot:
         plot_evaluation(evaluation.outcome, evaluation.description, plot)
+
+
+_MOST_CLASSES_IN_MATRIX = 20
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    figures = measure(evaluation.outcome)
+    say(evaluation.description)
+    show_skipped(evaluation.skipped)
+    headline = _headline(figures)
+    table(f"{figures.messages:,} messages", list(headline), [list(headline.values())], left=0)
+    if len(figures.classes) <= _MOST_CLASSES_IN_MATRIX:
+        rows = ([name, *(f"{count:,}" for count in row.values())] for name, row in figures.confusion.items())
+        table("Confusion matrix", ["true \\ verdict", *figures.classes], rows)
+    rows = (
+        [name, f"{size:,}", *(f"{share:.2%}" for share in shares)] for name, (size, *shares) in figures.classes.items()
+    )
+    table("By class", ["class", "messages", "precision", "recall", "F1"], rows)
+    if figures.confidences:
+        rows = ([f"{number:,}" for number in cutoff] for cutoff in figures.confidences)
+        table("With --min-confidence", ["confidence", "ham lost", "spam missed", "unsure"], rows, left=0)
+    if figures.mistakes:
+        rows = ([*names, f"{probability:.4f}"] for *names, probability in figures.mistakes)
+        table("Worst mistakes", ["source", "true", "verdict", "probability"], rows, left=3)
+    if evaluation.comparison:
+        rows = ([name, *_headline(own).values()] for name, own in evaluation.comparison.items())
+        table("Every method, on the same folds", ["method", *headline], rows)
+    if evaluation.misfiled:
+        say()
+        show_suspects("These look misfiled, and count as mistakes above", "looks like", evaluation.misfiled)
+    for warning in evaluation.warnings:
+        say()
+        say(f"Warning: {warning}")
+
+
+def _headline(figures: Figures) -> dict[str, str]:
+    cells = {
+        "accuracy": (figures.accuracy, ".2%"),
+        "AUC": (figures.auc, ".5f"),
+        "ham lost": (figures.ham_lost, ","),
+        "spam missed": (figures.spam_missed, ","),
+        "log loss": (figures.log_loss, ".4f"),
+        "calibration error": (figures.calibration_error, ".4f"),
+    }
+    return {name: format(value, form) for name, (value, form) in cells.items() if value is not None}

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import BinaryIO
 
 from nbspam import limits
+from nbspam.bayes.model import only_content
 from nbspam.errors import MissingError, UsageError
-from nbspam.model.classifier import only_content
-from nbspam.sources.item import GZIP, Item, Skipped, is_packed
-from nbspam.sources.item import STDIN as STDIN
+from nbspam.items import GZIP, Item, Skipped, is_packed
+from nbspam.items import STDIN as STDIN
 
 # A byte order mark or empty lines may come before an mbox's first From line.
 _MBOX_LEAD = 16
@@ -42,16 +42,16 @@ def items(
     if lines and mbox:
         raise UsageError("--lines and --mbox cannot be combined.")
     if not uses_stdin(paths):
-        from nbspam.sources.paths import read_paths
+        from nbspam.sources.files import read_paths
 
         return read_paths(paths, lines=lines, label=label, spam_label=spam_label)
     if lines:
-        from nbspam.sources.lines import read_lines
+        from nbspam.sources.streams import read_lines
 
         return read_lines(stdin(), STDIN)
     if mbox:
-        from nbspam.sources.mbox import read_mbox
-        from nbspam.sources.paths import Labelling, by_takeout_labels
+        from nbspam.sources.files import Labelling, by_takeout_labels
+        from nbspam.sources.streams import read_mbox
 
         return by_takeout_labels(read_mbox(stdin(), STDIN, label), Labelling.of(label, spam_label))
     return [_stdin_message()]
@@ -75,7 +75,7 @@ def to_correct(
         return items(paths, lines=lines, mbox=mbox, label=label, spam_label=_spam_label(model, base) if label else None)
     item = _stdin_message()
     if isinstance(item, Item) and isinstance(item.content, bytes) and b"From " in item.content[:_MBOX_LEAD]:
-        from nbspam.sources.mbox import is_mbox, read_mbox
+        from nbspam.sources.streams import is_mbox, read_mbox
 
         if is_mbox(item.content) and len(list(islice(read_mbox(io.BytesIO(item.content), STDIN), 2))) > 1:
             raise UsageError("standard input holds several messages. Add --mbox.")
@@ -84,8 +84,8 @@ def to_correct(
 
 def _spam_label(model: str | None, base: str | None) -> str | None:
     """The name of the model's spam class, the only one that junk folders may teach."""
-    from nbspam.api.loading import model_path, open_model
-    from nbspam.store.location import is_vacant
+    from nbspam.store.files import is_vacant
+    from nbspam.store.loading import model_path, open_model
 
     if is_vacant(path := model_path(model)) and not base:
         return None

@@ -1,16 +1,21 @@
+"""`inspect`, and what it prints."""
+
+from collections.abc import Iterator
+from typing import Any
+
 import click
 
-from nbspam.api.inspecting import summarise, token_facts
-from nbspam.api.loading import model_path, open_model
-from nbspam.cli import inputs, options
+from nbspam.bayes.explanation import Explanation
+from nbspam.bayes.gaussian import GaussianModel
+from nbspam.bayes.summary import Summary, TokenFacts, summarise, token_facts
+from nbspam.cli import inputs, options, plots
+from nbspam.cli.output import json_line, say, shortened, table
+from nbspam.cli.plots import check_target
+from nbspam.cli.train import show_if_little_is_known
 from nbspam.delivery.stamp import MIN_CONFIDENCE, Stamp
-from nbspam.errors import UsageError
-from nbspam.model.gaussian_model import GaussianModel
-from nbspam.report import inspection, model_plot
-from nbspam.report.canvas import check_target
-from nbspam.report.explanation import show_explanation
-from nbspam.report.plain import json_line
-from nbspam.text.message import read
+from nbspam.errors import UsageError, listed
+from nbspam.mail.message import Message, read
+from nbspam.store.loading import model_path, open_model
 
 
 @click.command("inspect")
@@ -23,7 +28,7 @@ from nbspam.text.message import read
 @options.as_json
 @options.plot
 @click.option("--data", type=options.PATH, metavar="TABLE", help="Rows to draw on a Gaussian model's --plot.")
-def command(
+def inspect_command(
     message: str | None,
     model: str | None,
     base: str | None,
@@ -49,12 +54,12 @@ def command(
     _check_combination(message, token, text, plot, data)
     if message is not None and text:
         parsed = read(inputs.one_message(message))
-        return print(json_line(inspection.text_fields(parsed))) if as_json else inspection.show_text(parsed)
+        return print(json_line(text_fields(parsed))) if as_json else show_text(parsed)
 
     loaded = open_model(model_path(model), base, check_all=True)
     if token is not None:
         facts = token_facts(loaded, token)
-        return print(json_line(facts)) if as_json else inspection.show_token(facts)
+        return print(json_line(facts)) if as_json else show_token(facts)
     if message is not None:
         raw = inputs.one_message(message)
         explanation = loaded.explain(raw)
@@ -64,18 +69,18 @@ def command(
             else Stamp.of(loaded.classify(raw, MIN_CONFIDENCE), MIN_CONFIDENCE)
         )
         if plot:
-            model_plot.plot_explanation(explanation, loaded, plot)
+            plots.plot_explanation(explanation, loaded, plot)
         values = explanation._asdict() | {"filter": stamp and stamp.label}
         return print(json_line(values)) if as_json else show_explanation(explanation, stamp, as_tokens)
 
     summary = summarise(loaded)
     if plot and isinstance(loaded, GaussianModel):
-        model_plot.plot_regions(loaded, data, plot)
+        plots.plot_regions(loaded, data, plot)
     elif data:
         raise UsageError("--data is for a Gaussian model.")
     elif plot:
-        model_plot.plot_tokens(summary, plot)
-    return print(json_line(summary)) if as_json else inspection.show_summary(summary, model_path(model))
+        plots.plot_tokens(summary, plot)
+    return print(json_line(summary)) if as_json else show_summary(summary, model_path(model))
 
 
 def _check_combination(message: str | None, token: str | None, text: bool, plot: str | None, data: str | None) -> None:
@@ -87,3 +92,114 @@ def _check_combination(message: str | None, token: str | None, text: bool, plot:
         raise UsageError("--data goes with --plot, and with no MESSAGE.")
     if plot:
         check_target(plot)
+
+
+def show_summary(summary: Summary, path: str) -> None:
+    say(f"Model: {path} (format {summary.format_version}, tokenizer {summary.tokenizer_version})")
+    if summary.base:
+        say(f"It is a personal model, which rests on {summary.base}.")
+    if summary.would_gain_from_training:
+        say("An older nbspam trained it. Training again would gain better reading, and checks for padded mail.")
+    say("Settings: " + ", ".join(f"{name} {value}" for name, value in summary.settings.items() if value is not None))
+    if summary.columns is None:
+        say(f"Tokens: {summary.tokens:,}" + (f", and {summary.user_words:,} user words" if summary.user_words else ""))
+        say(
+            f"Corrections: {summary.corrections:,}"
+            + (f", the last at {summary.last_correction}" if summary.corrections else "")
+        )
+        if summary.contacts:
+            say(f"Addresses written to, and messages sent: {summary.contacts:,}")
+        if summary.giveaways:
+            say(f"Set aside as giveaways: {listed(summary.giveaways)}")
+        show_if_little_is_known(summary.classes)
+    rows = ([name, "yes" if name == summary.spam_class else "", f"{size:,}"] for name, size in summary.classes.items())
+    table("Classes", ["class", "is spam", "messages"], rows, left=2)
+    for name, tokens in (summary.telling or {}).items():
+        rows = (_telling_row(facts, name) for facts in tokens)
+        table(f"Most telling tokens of {name}", ["token", "count", "likelihood", "highest elsewhere"], rows)
+    if summary.columns:
+        rows = (row for column in summary.columns for row in _parameter_rows(column))
+        table("Parameters", ["column", "parameter", *summary.classes], rows, left=2)
+
+
+def _telling_row(facts: TokenFacts, name: str) -> list[str]:
+    elsewhere = max(share for other, share in facts.likelihood.items() if other != name)
+    return [shortened(facts.token), f"{facts.counts[name]:,.6g}", f"{facts.likelihood[name]:.4g}", f"{elsewhere:.4g}"]
+
+
+def _parameter_rows(column: dict[str, Any]) -> Iterator[list[str]]:
+    if "means" in column:
+        parameters = {"mean": column["means"], "variance": column["variances"]}
+    else:
+        parameters = {f"P({word})": shares for word, shares in column["likelihoods"].items()}
+    return ([column["name"], name, *(f"{value:.6g}" for value in values)] for name, values in parameters.items())
+
+
+def show_token(facts: TokenFacts) -> None:
+    if not any(facts.counts.values()):
+        say(f'The model has never seen "{facts.token}". "nbspam inspect MESSAGE" shows how a text is cut up.')
+    rows = (
+        [name, f"{count:,.8g}", f"{facts.likelihood[name]:.6g}" if facts.likelihood else "ignored"]
+        for name, count in facts.counts.items()
+    )
+    table(facts.token, ["class", "count", "likelihood"], rows)
+
+
+def text_fields(message: Message) -> dict[str, str]:
+    names = ("subject", "body", "attachments", "markup", "headers", "alt")
+    return {name: getattr(message, name) for name in names} | {"unshown": message.doubtful}
+
+
+def show_text(message: Message) -> None:
+    for title, text in (("Subject", message.subject), ("Attachments", message.attachments)):
+        if text:
+            say(f"{title}: {text}")
+    if message.subject or message.attachments:
+        say()
+    say(message.body)
+    if message.alt:
+        say(f"In place of images: {message.alt}")
+    if message.doubtful:
+        say()
+        say(f"Perhaps not shown by a mail reader: {message.doubtful}")
+
+
+_CLUES_SHOWN = 25
+_CLASSES_SHOWN = 4
+_REASON_WIDTH = 110
+
+
+def show_explanation(explanation: Explanation, stamp: Stamp | None, as_tokens: bool) -> None:
+    """`stamp` is what `filter` would put on the message, if the model is one that it takes."""
+    label, log_odds, probability, odds_of, bias, *_ = explanation
+    if odds_of is None:
+        say(f"{label}: the model has fewer than two classes.")
+        return
+    say(f"{label}: the log-odds of {odds_of} are {log_odds:.4f}, and its probability is {probability:.6f}.")
+    if stamp:
+        fate = "go to Junk" if stamp.is_spam else "stay in the inbox"
+        say(f'At a confidence of {MIN_CONFIDENCE}, filter would mark it "{stamp.label}", and it would {fate}.')
+    if as_tokens or not explanation.reasons:
+        _show_tokens(explanation, odds_of)
+        return
+    rows = [[kind, shortened(text, _REASON_WIDTH), f"{amount:+.2f}"] for kind, text, amount in explanation.reasons]
+    rows += [["bias", "", f"{bias:+.2f}"], ["log-odds", "", f"{log_odds:+.2f}"]]
+    table(f"Reasons, where + speaks for {odds_of}", ["kind", "what", "contribution"], rows, left=2)
+
+
+def _show_tokens(explanation: Explanation, odds_of: str) -> None:
+    shown, rest = explanation.tokens[:_CLUES_SHOWN], explanation.tokens[_CLUES_SHOWN:]
+    classes = list(shown[0].likelihood) if shown else []
+    classes = classes if len(classes) <= _CLASSES_SHOWN else list(dict.fromkeys([odds_of, explanation.label]))
+    rows = [
+        [
+            shortened(clue.token) + (f" ×{clue.times}" if clue.times > 1 else ""),
+            f"{clue.contribution:+.4f}",
+            *(f"{clue.likelihood[name]:.4g}" for name in classes),
+        ]
+        for clue in shown
+    ]
+    if rest:
+        rows.append([f"({len(rest):,} weaker tokens)", f"{sum(clue.contribution for clue in rest):+.4f}"])
+    rows += [["(bias)", f"{explanation.bias:+.4f}"], ["(log-odds)", f"{explanation.log_odds:+.4f}"]]
+    table("Tokens", ["token", "contribution", *(f"P(token|{name})" for name in classes)], rows)

@@ -1,11 +1,18 @@
+"""`sort`, which prints its actions on standard output and notices on standard error."""
+
+import os
+import time
+
 import click
 
 from nbspam.cli import options
-from nbspam.report.sorting import Reporter
-from nbspam.sorting.run import Options
-from nbspam.sorting.session import Session
-from nbspam.sources.mailboxes.account import Credentials
-from nbspam.store.location import model_path
+from nbspam.cli.output import complain, json_line, printable
+from nbspam.items import Skipped
+from nbspam.sort.events import Action, Busy, Event, Retrying, TooLittleKnown, TrainedOnMailbox
+from nbspam.sort.run import Options
+from nbspam.sort.session import Session
+from nbspam.sources.mailbox import Credentials
+from nbspam.store.files import model_path
 
 
 @click.command("sort")
@@ -19,7 +26,7 @@ from nbspam.store.location import model_path
 @click.option("--junk", metavar="FOLDER", help="The junk folder. Default: found by its attribute or name, or created.")
 @options.min_confidence(0.9)
 @options.as_json
-def command(
+def sort_command(
     mailbox: str,
     model: str | None,
     base: str | None,
@@ -47,3 +54,55 @@ def command(
     paths = model_path(model), base and model_path(base)
     session = Session(mailbox, credentials, *paths, chosen, reporter.report, reporter.progress)
     (session.watch if watch else session.sort)()
+
+
+_QUIET_MESSAGES = 50
+_REDRAW_SECONDS = 0.1
+
+
+class Reporter:
+    def __init__(self, as_json: bool, is_dry: bool) -> None:
+        self._as_json, self._is_dry = as_json, is_dry
+        self._drawn_at: float | None = None
+
+    def report(self, event: Event) -> None:
+        if not isinstance(event, Action | TrainedOnMailbox):
+            complain(_notice(event))
+        elif self._as_json:
+            kind = {"action": "trained"} if isinstance(event, TrainedOnMailbox) else {}
+            print(json_line(kind | event._asdict() | {"dry_run": self._is_dry}), flush=True)
+        else:
+            name, *cells = _cells(event)
+            print("\t".join([f"would be {name}" if self._is_dry else name, *map(printable, cells)]), flush=True)
+
+    def progress(self, doing: str, done: int, total: int) -> None:
+        """One line that rewrites itself on a terminal, and is gone when the work is done."""
+        if total < _QUIET_MESSAGES or not os.isatty(2):
+            return
+        if done >= total:
+            os.write(2, b"\r\x1b[K")
+        elif self._drawn_at is None or time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
+            self._drawn_at = time.monotonic()
+            os.write(2, f"\x1b[K{doing} {done:,} of {total:,} messages\r".encode())
+
+
+def _cells(event: Action | TrainedOnMailbox) -> list[str]:
+    if isinstance(event, TrainedOnMailbox):
+        return ["trained", ", ".join(f"{name} {size:,}" for name, size in event.messages.items())]
+    log_odds = "-" if event.log_odds is None else f"{event.log_odds:.4f}"
+    return [event.action, event.label, log_odds, event.folder, event.sender, event.subject]
+
+
+def _notice(event: TooLittleKnown | Busy | Retrying | Skipped) -> str:
+    if isinstance(event, TooLittleKnown):
+        lacking = "spam" if event.spam < event.needed else "good mail"
+        return (
+            f"too little {lacking} to be safe: {event.spam:,} spam and {event.ham:,} good messages are known, and "
+            f"nothing is moved until there are {event.needed} of each. Move spam to the junk folder, and nbspam "
+            "learns. If this model was made from other mail, replace it: nbspam train MAILBOX"
+        )
+    if isinstance(event, Busy):
+        return f"another nbspam is sorting {event.mailbox}, so this one has nothing to do."
+    if isinstance(event, Retrying):
+        return f"{str(event.error).rstrip('.')}. Trying again in {event.seconds} s."
+    return f"{event.error} It stays where it is."

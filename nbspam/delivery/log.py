@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 
 from nbspam.delivery.protocol import Request
-from nbspam.text import stamps
+from nbspam.mail import marks
 
 _STDERR = 2
 _BUFFER_BYTES = 2**20
@@ -91,7 +91,7 @@ def _timestamp(second: int) -> str:
 
 def _message_id(message: bytes) -> str:
     start = message[:_HEADER_BYTES]
-    found = _MESSAGE_ID.search(b"\n" + start, 0, stamps.header_end(start) + 1)
+    found = _MESSAGE_ID.search(b"\n" + start, 0, marks.header_end(start) + 1)
     return found[1].strip().decode(errors="surrogateescape") if found else ""
 
 

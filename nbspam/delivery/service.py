@@ -1,21 +1,153 @@
-"""What each spamd request is answered with."""
+"""What each spamd request is answered with, and by whose model."""
 
 import os
 import re
+import threading
+from collections.abc import Callable
+from copy import deepcopy
+from hashlib import sha256
 from time import perf_counter
 from typing import NamedTuple
 
-from nbspam.api.learning import Change, Lesson, apply, teach
-from nbspam.api.loading import load_text_model, open_base
+from nbspam import limits
+from nbspam.bayes.data import Knowledge
+from nbspam.bayes.model import TextModel
+from nbspam.corrections.learning import Change, Lesson, apply, teach
 from nbspam.delivery.log import Log
-from nbspam.delivery.pipe import Complain
 from nbspam.delivery.protocol import PONG, Refusal, Request, reply, verdict_reply
-from nbspam.delivery.served import ServedModel
-from nbspam.delivery.stamp import Stamp
-from nbspam.delivery.users import Users
-from nbspam.errors import NbspamError
-from nbspam.model.text_model import TextModel
-from nbspam.sources.item import Item
+from nbspam.delivery.stamp import Complain, Stamp
+from nbspam.errors import NbspamError, UsageError, describe
+from nbspam.items import Item
+from nbspam.store.loading import as_text_model, load_text_model, model_of, open_base, read
+
+# Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
+_WARM_UP = 'Content-Type: text/html; charset=utf-8\n\n<p style="color:red">預熱 warm</p>'
+
+
+class Version(NamedTuple):
+    """What tells one state of a file from the next."""
+
+    inode: int
+    size: int
+    changed: int
+
+
+def version_of(path: str) -> Version | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Version(status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+class ServedModel:
+    def __init__(self, path: str, open_model: Callable[[str], TextModel], complain: Complain) -> None:
+        self.path, self._open, self._complain = path, open_model, complain
+        self._model: TextModel | None = None
+        self._versions: dict[str, Version | None] = {}
+        """By path: of the model's file and, if it is a personal model, of its base."""
+        self._loading = threading.Lock()
+
+    def current(self) -> TextModel:
+        """The newest model that loads. A damaged one is reported once, and the old one stays."""
+        with self._loading:
+            versions = {path: version_of(path) for path in self._versions or [self.path]}
+            if self._model is None:
+                self._model = self._load(versions)
+            elif versions != self._versions:
+                try:
+                    self._model = self._load(versions)
+                except NbspamError as error:
+                    self._complain(NbspamError(f"{error} The model in memory stays in use."))
+            return self._model
+
+    def _load(self, versions: dict[str, Version | None]) -> TextModel:
+        self._versions = versions
+        model = self._open(self.path)
+        if model.base:
+            versions.setdefault(model.base.path, version_of(model.base.path))
+        model.warm()
+        model.classify(_WARM_UP)
+        return model
+
+
+# Some file systems ignore case, so capitals are escaped. So are a first dot, which hides a file, and a first dash.
+_ESCAPED = re.compile(rb"[^a-z0-9@._+-]|^[.-]")
+# With its suffixes, and those of its draft and backup, a name stays within the 255 bytes that file systems allow.
+_LONGEST_NAME = 200
+# What a model's Python objects take, beside its columns.
+_OVERHEAD_BYTES = 2**16
+
+
+def file_name(user: str) -> str:
+    """No two users share one, and none is a path."""
+    name = user.encode(errors="surrogateescape")
+    escaped = _ESCAPED.sub(lambda found: b"%%%02x" % ord(found[0]), name).decode()
+    if len(escaped) > _LONGEST_NAME:
+        escaped = f"{escaped[: _LONGEST_NAME // 2]}~{sha256(name).hexdigest()}"
+    return f"{escaped}.npz"
+
+
+class _Entry(NamedTuple):
+    version: Version
+    model: TextModel
+
+    @property
+    def size(self) -> int:
+        return self.version.size + _OVERHEAD_BYTES
+
+
+class Users:
+    def __init__(self, folder: str, complain: Complain) -> None:
+        if not folder or (os.path.exists(folder) and not os.path.isdir(folder)):
+            raise UsageError(f'--users takes a folder, and "{folder}" is not one.')
+        self._folder, self._complain = os.path.abspath(os.path.expanduser(folder)), complain
+        self._base: TextModel | None = None
+        self._entries: dict[str, _Entry] = {}
+        """By path, from the least to the most recently used."""
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def path(self, user: str) -> str:
+        return os.path.join(self._folder, file_name(user))
+
+    def model(self, user: str, base: TextModel) -> TextModel:
+        """The user's model, for which the base stands in while there is none or it cannot be used."""
+        path = self.path(user)
+        version = version_of(path)
+        with self._lock:
+            if base is not self._base:
+                self._base, self._entries, self._bytes = base, {}, 0
+            entry = self._take(path)
+            if not version or not version.size:
+                return base
+            if not entry or entry.version != version:
+                # If the folder also holds the base, a user may have its name.
+                entry = _Entry(version, base if version == version_of(base.path) else self._load(path, base))
+            self._keep(path, entry)
+            return entry.model
+
+    def _take(self, path: str) -> _Entry | None:
+        if entry := self._entries.pop(path, None):
+            self._bytes -= entry.size
+        return entry
+
+    def _keep(self, path: str, entry: _Entry) -> None:
+        while self._entries and self._bytes + entry.size > limits.PERSONAL_MODEL_BYTES:
+            self._take(next(iter(self._entries)))
+        self._entries[path] = entry
+        self._bytes += entry.size
+
+    def _load(self, path: str, base: TextModel) -> TextModel:
+        try:
+            stored = read(path)
+            if isinstance(stored, Knowledge):
+                # A copy lies in memory, and so keeps no file open. A verdict has no use for the corrections' text.
+                stored = deepcopy(stored._replace(journal=()))
+            return as_text_model(model_of(stored, path, base), path)
+        except Exception as error:
+            self._complain(NbspamError(f"{describe(error)} The base judges this user's mail."))
+            return base
 
 
 class Options(NamedTuple):

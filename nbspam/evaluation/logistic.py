@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nbspam.bayes.arrays import Floats, Ints, Matrix, log_softmax
+from nbspam.bayes.corpus import Corpus
 from nbspam.evaluation.folds import Learner
-from nbspam.methods.corpus import Corpus
-from nbspam.model.arrays import Floats, Ints, log_softmax
-from nbspam.model.matrix import Matrix
 
 _MEMORY = 8
 _MOST_STEPS = 300

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.model import verdicts
-from nbspam.model.arrays import Flags, Floats, Ints, log_softmax
+from nbspam.bayes import verdicts
+from nbspam.bayes.arrays import Flags, Floats, Ints, log_softmax
 
 CONFIDENCES = (0.5, 0.9, 0.99, 0.999)
 _BINS = 10

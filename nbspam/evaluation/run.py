@@ -1,29 +1,53 @@
 """Evaluate on a corpus: with a stored model, by cross-validation, online, or with every method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from nbspam.api.loading import Path, model_path, open_model
-from nbspam.api.source import Given, Source
-from nbspam.api.training import check_classes
+from nbspam.bayes import methods
+from nbspam.bayes.arrays import Floats, Ints
+from nbspam.bayes.calibration import likely_classes
+from nbspam.bayes.corpus import Corpus
+from nbspam.bayes.methods import Examples, Method, Progress, Reading, Suspect, TextMethod, choose
+from nbspam.bayes.model import Model
+from nbspam.bayes.settings import Settings
+from nbspam.bayes.textbook import Textbook
 from nbspam.errors import DataError, UsageError, listed
-from nbspam.evaluation.compare import every_method
-from nbspam.evaluation.folds import Learner, assign_folds, cross_validate
-from nbspam.evaluation.metrics import Outcome, measure
-from nbspam.evaluation.online import has_arrival_order, online_order, run_online
-from nbspam.evaluation.result import Evaluation
-from nbspam.methods import choose, interface
-from nbspam.methods.corpus import Corpus
-from nbspam.methods.interface import Examples, Method, Progress, Reading
-from nbspam.methods.text import TextMethod
-from nbspam.methods.weighted.regression import likely_classes
-from nbspam.model.arrays import Floats, Ints
-from nbspam.model.classes import resolve, spam_class
-from nbspam.model.classifier import Model
-from nbspam.model.settings import Settings
-from nbspam.store.location import is_vacant
+from nbspam.evaluation.folds import Learner, assign_folds, cross_validate, has_arrival_order, online_order, run_online
+from nbspam.evaluation.logistic import logistic
+from nbspam.evaluation.metrics import Figures, Outcome, measure
+from nbspam.items import Skipped, count_by_reason
+from nbspam.labels import resolve, spam_class
+from nbspam.plain_values import as_plain
+from nbspam.store.files import is_vacant
+from nbspam.store.loading import Path, model_path, open_model
+from nbspam.training import Given, Source, check_classes
+
+
+class Evaluation(NamedTuple):
+    mode: str
+    """One of "model", "cross-validation" and "online"."""
+    description: str
+    method: str
+    outcome: Outcome
+    skipped: list[Skipped]
+    left_out: int = 0
+    folds: int | None = None
+    warnings: Sequence[str] = ()
+    misfiled: Sequence[Suspect] = ()
+    giveaways: Sequence[str] = ()
+    comparison: dict[str, Figures] | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `eval --json` prints, in plain dictionaries and lists."""
+        fields = {name: value for name, value in self._asdict().items() if name != "outcome"}
+        values: dict[str, Any] = as_plain(
+            measure(self.outcome)._asdict() | fields | {"skipped": count_by_reason(self.skipped)}
+        )
+        return values
+
 
 _DEFAULT_FOLDS = 5
 _FEWEST_MESSAGES_FOR_WORKERS = 500
@@ -62,7 +86,7 @@ def evaluate(
     return run(source, model_path(model), settings, Plan(folds, online, compare, jobs)).as_dict()
 
 
-def run(source: interface.Source, path: str, options: dict[str, Any], plan: Plan) -> Evaluation:
+def run(source: methods.Source, path: str, options: dict[str, Any], plan: Plan) -> Evaluation:
     """`options` are settings to train with in place of those of the model at `path`."""
     if plan.online and (plan.folds or plan.compare):
         raise UsageError("--online cannot be combined with --folds or --compare.")
@@ -166,3 +190,23 @@ class _Trial(NamedTuple):
     def _numbers(self, model: Model) -> list[int | None]:
         """The model's number for each of the examples' classes."""
         return [resolve(model.classes, model.settings.spam_label, name) for name in self.examples.classes]
+
+
+def every_method(read: Callable[[Settings], Corpus]) -> dict[str, Learner]:
+    """Each with its default settings. The methods that count the same words share one reading of the corpus."""
+    rich, words, presence = (read(Settings(name)) for name in ("weighted", "multinomial", "bernoulli"))
+
+    def on_words(name: str, smoothing: str = "laplace") -> Learner:
+        return replace(
+            words, method=Textbook(words.method.settings._replace(method=name, smoothing=smoothing))
+        ).held_out_scores
+
+    return {
+        "weighted": rich.held_out_scores,
+        "multinomial": on_words("multinomial"),
+        "mixed": on_words("mixed"),
+        "bernoulli": presence.held_out_scores,
+        "multinomial-katz": on_words("multinomial", "katz"),
+        "mixed-katz": on_words("mixed", "katz"),
+        "logistic": logistic(rich),
+    }

@@ -1,23 +1,41 @@
 """Labelled messages: class folders, mailboxes, TREC indexes, tables, and paths named with --spam and --ham."""
 
 import os
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from nbspam import charsets
-from nbspam.errors import DataError, UsageError
-from nbspam.sources import trec
-from nbspam.sources.files import MBOX_SUFFIXES, TABLE_SUFFIXES, head_of, plain_name
-from nbspam.sources.folders import inbox_of, is_clutter, is_folder, is_maildir, is_url, list_folder
-from nbspam.sources.item import Item, Skipped, cannot_read
-from nbspam.sources.labels import class_key, spam_class
-from nbspam.sources.mailboxes.account import Credentials
-from nbspam.sources.mailboxes.labelled import named_junk, read_account
-from nbspam.sources.mbox import is_mbox
-from nbspam.sources.paths import Labelling, read_path
-from nbspam.sources.tables.cells import load_table
-from nbspam.sources.tables.texts import read_table
-from nbspam.sources.takeout import is_takeout
+from nbspam.errors import DataError, MissingError, UsageError
+from nbspam.items import Item, Skipped, cannot_read
+from nbspam.labels import class_key, spam_class
+from nbspam.sources.files import (
+    MBOX_SUFFIXES,
+    TABLE_SUFFIXES,
+    Labelling,
+    head_of,
+    plain_name,
+    read_file,
+    read_path,
+    skipped_folder,
+)
+from nbspam.sources.folders import (
+    File,
+    Role,
+    inbox_of,
+    is_clutter,
+    is_folder,
+    is_maildir,
+    is_takeout,
+    is_url,
+    list_folder,
+)
+from nbspam.sources.mailbox import Credentials, Flag, Folder, Mailbox, Stat, find_folder, with_junk
+from nbspam.sources.maildir import Maildir
+from nbspam.sources.opening import mailbox_name, open_mailbox
+from nbspam.sources.streams import is_mbox
+from nbspam.tables.cells import load_table
+from nbspam.tables.texts import read_table
 
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
 
@@ -88,8 +106,8 @@ def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, st
 
 
 def _index_of(folder: str) -> str | None:
-    index = trec.find_index(folder)
-    return index if index and trec.is_index(charsets.decode(head_of(index)), index) else None
+    index = find_index(folder)
+    return index if index and is_index(charsets.decode(head_of(index)), index) else None
 
 
 def _read_listing(path: str, label_column: str | None, text_column: str | None) -> Iterable[Item | Skipped]:
@@ -98,8 +116,8 @@ def _read_listing(path: str, label_column: str | None, text_column: str | None) 
     if is_mail:
         raise DataError(f"{path} is mail with no labels. Name its class with --spam or --ham.")
     text = load_table(path)
-    if not (label_column or text_column) and trec.is_index(text, path):
-        return trec.read_index(text, path)
+    if not (label_column or text_column) and is_index(text, path):
+        return read_index(text, path)
     return read_table(text, path, label_column, text_column)
 
 
@@ -153,3 +171,79 @@ def _no_classes(folder: str, loose: list[str]) -> DataError:
             "--spam or --ham, or add --lines for files such as spam.txt with one message a line."
         )
     return DataError(f"{folder} has no class folders. {way_out}")
+
+
+_ENTRY = re.compile(r"(\w+)[ \t]+(\S.*)")
+_SAMPLE_LINES = 20
+
+
+def find_index(folder: str) -> str | None:
+    """Return the index of a TREC corpus folder. Where there are several, `full` has every label."""
+    paths = (os.path.join(folder, name) for name in ("full/index", "index"))
+    return next((path for path in paths if os.path.isfile(path)), None)
+
+
+def is_index(text: str, path: str) -> bool:
+    """Tell an index from a table, whose second column names no files."""
+    lines = filter(None, map(str.strip, text[:4096].splitlines()[:_SAMPLE_LINES]))
+    targets = [entry[2] if (entry := _ENTRY.fullmatch(line)) else "" for line in lines]
+    present = [target for target in targets if target and os.path.isfile(_locate(target, path))]
+    if 2 * len(present) > len(targets):
+        return True
+    if targets and all(target.startswith("../") for target in targets):
+        if present:
+            return True
+        raise MissingError(f"{path} lists messages that are not there, such as {_locate(targets[0], path)}.")
+    return False
+
+
+def read_index(text: str, path: str) -> Iterator[Item | Skipped]:
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if entry := _ENTRY.fullmatch(line):
+            yield from read_file(File(_locate(entry[2], path), True, float(number)), entry[1])
+        elif line:
+            yield Skipped(f"{path}:{number}", "no label")
+
+
+def _locate(target: str, index: str) -> str:
+    folder = os.path.dirname(index)
+    # Through a link, ".." is the parent of the folder that the link points to.
+    if os.path.islink(folder):
+        folder = os.path.realpath(folder)
+    return os.path.normpath(os.path.join(folder, target.replace("\\", "/").replace("\0", "")))
+
+
+def read_account(
+    url: str, credentials: Credentials, labelling: Labelling, junk_folders: Mapping[str, str]
+) -> Iterator[Item | Skipped]:
+    with open_mailbox(url, credentials) as mailbox:
+        junk = junk_folders.get(mailbox_name(url))
+        folders = sorted(with_junk(mailbox.folders(), junk), key=lambda folder: folder.role is Role.ALL)
+        has_views = folders[-1].role is Role.ALL
+        elsewhere: set[Stat] = set()
+        for folder in folders:
+            if mailbox.status(folder) is None or (keys := mailbox.keys(folder)) is None:
+                yield Skipped(folder.name, "unreadable", MissingError(f"the server cannot open {folder.name}."))
+                continue
+            stats = mailbox.stats(folder, keys) if has_views else {}
+            if folder.role is Role.ALL:
+                # Of All Mail only the archived mail is new. The rest may be junk, trash or drafts.
+                drafts = mailbox.flagged(folder, keys, Flag.DRAFT)
+                keys = {key for key, stat in stats.items() if stat not in elsewhere} - drafts
+            elsewhere.update(stats.values())
+            yield from _labelled(mailbox, folder, keys, labelling.label_for(folder.role))
+
+
+def named_junk(path: str, junk_folders: Mapping[str, str]) -> list[str]:
+    """The path of a Maildir's junk folder, if `sort` was given its name."""
+    name = junk_folders.get(mailbox_name(path))
+    folder = find_folder(Maildir(path).folders(), name) if name else None
+    return [os.path.realpath(folder.location)] if folder else []
+
+
+def _labelled(mailbox: Mailbox, folder: Folder, keys: set[str], label: str | None) -> Iterator[Item | Skipped]:
+    if label is not None:
+        for _, item in mailbox.read(folder, keys):
+            yield item._replace(label=label, is_sent=folder.role is Role.SENT) if isinstance(item, Item) else item
+    elif keys:
+        yield skipped_folder(folder.name, folder.role, len(keys))

@@ -1,14 +1,154 @@
-"""Which files under a folder hold mail."""
+"""Which files under a folder hold mail, and what each mail folder is for."""
 
 import os
 import re
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
+from enum import Enum
 from typing import NamedTuple
 
 from nbspam.errors import UsageError
-from nbspam.sources.item import DELETED, Skipped, cannot_read, unreadable
-from nbspam.sources.roles import Role, role_of
+from nbspam.items import DELETED, Skipped, cannot_read, unreadable
+from nbspam.labels import fold
+
+
+class Role(Enum):
+    INBOX = "inbox"
+    KEPT = "kept"
+    """Any folder in which the user keeps mail."""
+    ALL = "all"
+    """A view that repeats the mail of other folders, such as Gmail's All Mail."""
+    SENT = "sent"
+    DRAFTS = "drafts"
+    JUNK = "junk"
+    DOUBTFUL = "doubtful"
+    """Neither surely spam nor surely wanted, such as a provider's folder for advertising."""
+    TRASH = "trash"
+
+
+GOOD = frozenset({Role.INBOX, Role.KEPT, Role.ALL, Role.SENT})
+
+_NAMES = {
+    Role.INBOX: "inbox, 收件箱, 收件匣, 收件夹, 收件夾",
+    Role.ALL: "all mail, 所有邮件, 所有郵件, 全部郵件",
+    Role.SENT: """sent, 已发送, 已发邮件, 发件箱, 寄件備份, 寄件备份, 已傳送, 已發送, 已寄出, 已寄郵件, gesendet,
+        gesendete, envoyés, enviados, enviadas, inviata, inviati, verzonden, отправленные, 送信済み, 보낸편지함""",
+    Role.DRAFTS: """drafts, draft, templates, outbox, unsent, 草稿, 草稿箱, 草稿夹, 草稿匣, entwürfe, entwurf,
+        brouillons, brouillon, borradores, borrador, rascunhos, bozze, concepten, черновики, 下書き, 임시보관함""",
+    Role.JUNK: """junk, spam, bulk, junkmail, 垃圾, 垃圾信, 垃圾信件, 垃圾信件匣, spamverdacht, indésirables,
+        indésirable, pourriel, no deseado, lixo eletrônico, indesiderata, ongewenste, спам, 迷惑メール, 스팸함""",
+    # 垃圾箱 holds spam at some providers and deleted mail at others.
+    Role.DOUBTFUL: "quarantine, virus, infected, 广告, 廣告, 病毒, 隔离, 隔离区, 隔離, 垃圾箱",
+    Role.TRASH: """trash, bin, deleted, recycle bin, wastebasket, 已删除, 已刪除, 刪除, 废件箱, 廢件箱, 废纸篓, 廢紙簍,
+        回收站, 回收筒, 資源回收筒, 垃圾桶, 垃圾筒, papierkorb, gelöschte, gelöscht, corbeille, supprimés, papelera,
+        eliminados, lixeira, excluídos, cestino, eliminata, prullenbak, verwijderde, корзина, удаленные, ゴミ箱,
+        ごみ箱, 削除済み, 휴지통""",
+}
+# Words that leave a name's meaning as it is: "Junk E-mail" and "Spam (old)" hold junk, and "Junk Food" does not.
+_FILLERS = """e mail email mails emails message messages item items folder box can old archive archived backup recently
+    suspected suspect probable probably possible maybe caught missed confirmed learn train elemente objekte éléments
+    courrier correo elementos itens posta mbox mbx sbd gz"""
+_CJK_FILLERS = r"(?:的?(?:电子|電子)?(?:邮件|郵件|项目|項目)[箱夹夾匣]?|文件夹|資料夾|アイテム|メール)$"
+# The folders under which some servers keep all others.
+_ROOTS = ("inbox", "[gmail]", "[google mail]")
+# Where a path or a message has several roles, the first of these wins.
+_PRECEDENCE = (Role.TRASH, Role.DOUBTFUL, Role.JUNK, Role.DRAFTS, Role.SENT, Role.ALL, Role.KEPT, Role.INBOX)
+_ATTRIBUTES = {
+    "\\trash": Role.TRASH,
+    "\\junk": Role.JUNK,
+    "\\spam": Role.JUNK,
+    "\\drafts": Role.DRAFTS,
+    "\\sent": Role.SENT,
+    "\\all": Role.ALL,
+    "\\flagged": Role.ALL,
+    "\\important": Role.ALL,
+}
+
+_ROLES = {name.strip(): role for role, names in _NAMES.items() for name in names.split(",")}
+_FILLER_WORDS = frozenset(_FILLERS.split())
+
+
+def role_of(path: str, separators: str = "/.") -> Role:
+    """The role of a folder, by its path below the top of the mailbox, such as `.INBOX.Spam` or `[Gmail]/Bin`."""
+    names = [fold(name) for name in re.split(f"[{re.escape(separators)}]", decode_name(path)) if name.strip()]
+    while len(names) > 1 and names[0] in _ROOTS:
+        del names[0]
+    roles = [role for name in names if (role := _role_of_name(name))]
+    role = strongest(roles)
+    # Projects/Junk and Junk/To keep may hold anything, so they teach nothing.
+    return Role.DOUBTFUL if role is Role.JUNK and set(roles) != {Role.JUNK} else role
+
+
+def role_of_attributes(attributes: Iterable[str]) -> Role | None:
+    """The role that an IMAP server gives a folder (RFC 6154), if any."""
+    roles = [_ATTRIBUTES[name] for name in map(str.lower, attributes) if name in _ATTRIBUTES]
+    return strongest(roles) if roles else None
+
+
+def strongest(roles: Iterable[Role]) -> Role:
+    return min(roles, key=_PRECEDENCE.index, default=Role.KEPT)
+
+
+def decode_name(name: str) -> str:
+    """Folders that an IMAP server or a synchroniser made have their names in IMAP's modified UTF-7."""
+
+    def decode(shifted: re.Match[str]) -> str:
+        try:
+            return ("+" + shifted[1].replace(",", "/") + "-").encode().decode("utf-7") if shifted[1] else "&"
+        except UnicodeDecodeError:
+            return shifted[0]
+
+    return re.sub(r"&([A-Za-z0-9+,]*)-", decode, name) if "&" in name else name
+
+
+def _role_of_name(name: str) -> Role | None:
+    """None for a name that says nothing by itself, such as a year."""
+    if name in _ROLES:
+        return _ROLES[name]
+    words = [word for word in re.findall(r"[^\W\d_]+", name) if word not in _FILLER_WORDS]
+    core = " ".join(words)
+    if not core:
+        return None
+    if core not in _ROLES and not core.isascii():
+        core = re.sub(_CJK_FILLERS, "", core)
+    role = _ROLES.get(core, Role.KEPT)
+    return Role.KEPT if role is Role.INBOX else role
+
+
+_LABELS = b"X-Gmail-Labels:"
+_NEAR_TOP = 2**14
+
+
+def is_takeout(head: bytes) -> bool:
+    head = head.replace(b"\r", b"\n")
+    return b"\nX-GM-THRID:" in head or b"\n" + _LABELS in head
+
+
+def labelled_role(raw: bytes) -> tuple[Role, str]:
+    """The role that a message's labels give it, and the label that decides."""
+    start = raw.find(_LABELS, 0, _NEAR_TOP)
+    above = b"\n" + raw[: max(start, 0)]
+    if start < 0 or not above.endswith(b"\n") or b"\n\n" in above or b"\n\r\n" in above:
+        return Role.KEPT, ""
+    value = re.split(rb"\n(?![ \t])", raw[start + len(_LABELS) : start + _NEAR_TOP], maxsplit=1)[0]
+    labels = {role_of(label, "/"): label for label in _split(value.decode(errors="replace"))}
+    # Google puts the field on top. One below a Received field is the sender's, who must not pass for the user.
+    if b"\nreceived:" in above.lower():
+        labels.pop(Role.SENT, None)
+    role = strongest(labels)
+    return role, labels.get(role, "")
+
+
+def _split(value: str) -> list[str]:
+    import csv
+
+    value = " ".join(value.split())
+    if "=?" in value:
+        from email.policy import default
+
+        value = " ".join(default.header_factory("X-Gmail-Labels", value).split())
+    return [label.strip() for label in next(csv.reader([value], skipinitialspace=True), [])]
+
 
 # What desktops, editors and mail programs keep beside messages.
 _CLUTTER_NAMES = frozenset(

@@ -1,23 +1,22 @@
-"""A text model's knowledge to and from the values of a JSON file."""
+"""A model as a JSON file: readable, with one token or message a line, and a checksum."""
 
-from collections.abc import Mapping
-from typing import Any
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
-from nbspam.methods.layers import filled, vocabulary_of
-from nbspam.methods.ledger import Ledger, joined
-from nbspam.model import journal
-from nbspam.model.arrays import Ints, has_count
-from nbspam.model.column import Column
-from nbspam.model.journal import Correction
-from nbspam.model.key_index import unpack_keys
-from nbspam.model.keys import keys_of
-from nbspam.model.knowledge import Knowledge, Layer, Table
-from nbspam.model.vocabulary import Vocabulary, as_text
-from nbspam.store import npz
-from nbspam.text.message import Message
-from nbspam.text.tokens import parse_name
+from nbspam.bayes.arrays import Ints, has_count, unpack_keys
+from nbspam.bayes.counting import Ledger, filled, joined, vocabulary_of
+from nbspam.bayes.data import Column, Knowledge, Layer, Table, keys_of
+from nbspam.bayes.vocabulary import Vocabulary, as_text
+from nbspam.mail.message import Message
+from nbspam.mail.tokens import parse_name
+from nbspam.store import journal, npz
+from nbspam.store.journal import Correction
+from nbspam.store.npz import check_versions, damaged
 
 _TABLES = {"pinned": "i", "contacts": "d", "junked": "d"}
 _TEXT_FIELDS = Message._fields[:5]
@@ -152,3 +151,40 @@ def _sample_columns(rows: list[dict[str, Any]]) -> dict[str, Column]:
         "keys": Column.of(unpack_keys([bytes.fromhex(row["keys"]) for row in rows])),
         "sizes": Column.of(np.array([row["sizes"] for row in rows], np.int32)),
     }
+
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_ONE_A_LINE = ("tokens", "messages", "taught_tokens", "taught_messages", "sample", "corrections", "columns")
+
+
+def read_document(data: bytes, name: str) -> dict[str, Any]:
+    document: dict[str, Any] = json.loads(data)
+    check_versions(document, name)
+    if document.pop("checksum") != checksum(document):
+        raise damaged(name, "its checksum does not match")
+    return document
+
+
+def write_document(file: BinaryIO, document: dict[str, Any]) -> None:
+    fields = (f"{_encode(key)}: {_laid_out(key, value)}" for key, value in document.items())
+    file.write(("{\n" + ",\n".join(fields) + f',\n"checksum": "{checksum(document)}"\n}}\n').encode())
+
+
+def _laid_out(key: str, value: Any) -> str:
+    if key not in _ONE_A_LINE or not value:
+        return _encode(value)
+    brackets = "{}" if isinstance(value, dict) else "[]"
+    return f"{brackets[0]}\n  " + ",\n  ".join(_lines(value)) + f"\n{brackets[1]}"
+
+
+def _lines(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        # A list of whole numbers prints as JSON does, and much faster.
+        return map("{}: {}".format, map(json.encoder.encode_basestring, value), value.values())
+    return map(_encode, value)
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """Of the values, not of the bytes, so that other line ends or indentation, or 1 for 1.0, do no harm."""
+    text = re.sub(r"\.0(?=[,\]}])", "", json.dumps(document))
+    return xxh3_64_hexdigest(text.replace("-0,", "0,").replace("-0]", "0]").encode())

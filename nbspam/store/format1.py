@@ -6,14 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from nbspam.model import journal
-from nbspam.model.column import Column
-from nbspam.model.journal import KEPT_TEXT, MERGED, Correction
-from nbspam.model.knowledge import NO_LAYER, Knowledge, Layer, Table
-from nbspam.store import npz
-from nbspam.store.header import read_header
-from nbspam.text.addresses import sole_address
-from nbspam.text.tokens import FAMILIES
+from nbspam.bayes.data import NO_LAYER, Column, Knowledge, Layer, Table
+from nbspam.mail.headers import sole_address
+from nbspam.mail.tokens import FAMILIES
+from nbspam.store import journal, npz
+from nbspam.store.journal import KEPT_TEXT, MERGED, Correction
+from nbspam.store.npz import read_header
 
 _FAMILIES = FAMILIES[:12]
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nbspam.model.column import Column
-from nbspam.model.distributions import Categorical, Numeric
-from nbspam.model.gaussian_model import GaussianModel
-from nbspam.sources.tables.features import Layout
-from nbspam.store.header import make_header, read_header
+from nbspam.bayes.data import Column
+from nbspam.bayes.gaussian import Categorical, GaussianModel, Numeric
+from nbspam.store.npz import make_header, read_header
+from nbspam.tables.features import Layout
 
 
 def to_header(model: GaussianModel) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """Write a model file, and keep a backup of the one that it replaces."""
 
 import os
+from collections.abc import Callable
+from os.path import realpath
 from typing import BinaryIO
 
+from nbspam.bayes.data import Knowledge
+from nbspam.bayes.lexicon import with_lexicon
 from nbspam.errors import ModelError, NewerModelError, UsageError, WriteError
-from nbspam.model.knowledge import Knowledge
-from nbspam.sources.item import cannot_read
+from nbspam.items import cannot_read
 from nbspam.store import npz
-from nbspam.store.archive import write_archive
-from nbspam.store.location import is_vacant
-from nbspam.store.reading import Stored, is_model, read
-from nbspam.store.replace import back_up, backup_path
+from nbspam.store.files import back_up, backup_path, is_vacant, replacing
+from nbspam.store.loading import Path, Stored, is_model, model_of, model_path, read
+from nbspam.store.npz import write_archive
 
 
 def check_name(path: str) -> None:
@@ -28,7 +30,7 @@ def write(draft: BinaryIO, stored: Stored, path: str) -> None:
         write_archive(draft, *npz.to_members(stored))
         return
     from nbspam.store import document, gaussian
-    from nbspam.store.jsonfile import write_document
+    from nbspam.store.document import write_document
 
     if isinstance(stored, Knowledge):
         write_document(draft, document.to_document(stored))
@@ -64,3 +66,29 @@ def _is_damaged(path: str) -> bool:
     except ModelError as error:
         return not isinstance(error, NewerModelError)
     return False
+
+
+def export(target: Path, *, model: Path | None = None) -> str:
+    """Write a lossless copy of a model, as npz or JSON by the target's suffix. Returns the copy's path."""
+    source = model_path(model)
+
+    def checked() -> Stored:
+        model_of(stored := read(source, check_all=True), source)
+        return stored
+
+    return save(checked, target)
+
+
+def save(stored: Callable[[], Stored], target: Path) -> str:
+    """What is saved is asked for under the target's lock, in case it is read from that very file."""
+    path = model_path(target)
+    check_name(path)
+    with replacing(path) as draft:
+        holds_model(path)
+        knowledge = stored()
+        if isinstance(knowledge, Knowledge) and knowledge.base and realpath(knowledge.base.path) == realpath(path):
+            raise WriteError(f"{path} is the base of this personal model, so it is not replaced. Choose another name.")
+        if isinstance(knowledge, Knowledge) and not is_json(path):
+            knowledge = with_lexicon(knowledge)
+        write_with_backup(draft, knowledge, path)
+    return path

@@ -11,7 +11,7 @@ import pytest
 
 import nbspam
 from nbspam import limits
-from nbspam.cli import classifying, run
+from nbspam.cli import run
 
 ESCAPES = "Subject: \x1b[31m[bold red]win[/] \x9b2J\u202e\n\n[/oops] :smile: \x1b]0;title\x07 cheap".encode()
 
@@ -73,7 +73,7 @@ def test_an_error_is_one_line_and_never_a_verdict(cli, model, arguments, code, c
 
 
 def test_a_bug_is_one_line_and_never_a_verdict(monkeypatch, capfd):
-    monkeypatch.setattr(classifying, "open_model", lambda *_: 1 / 0)
+    monkeypatch.setattr("nbspam.cli.judging.open_model", lambda *_: 1 / 0)
     assert run(["classify", "-q"]) == 70
     assert capfd.readouterr().err == "nbspam: internal error: ZeroDivisionError: division by zero\n"
 

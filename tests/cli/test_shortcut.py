@@ -2,8 +2,8 @@ from inspect import signature
 
 import pytest
 
-from nbspam.cli.group import group
-from nbspam.cli.shortcut import shortcut
+from nbspam.cli import shortcut
+from nbspam.cli.options import group
 
 
 @pytest.mark.parametrize("base", [None, "", "shared.npz"])

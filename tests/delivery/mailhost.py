@@ -10,10 +10,10 @@ import numpy as np
 from imapclient import IMAPClient
 
 import nbspam
-from nbspam.model.column import Column
+from nbspam.bayes.data import Column
 from nbspam.store import writing
-from nbspam.store.reading import read
-from nbspam.store.replace import replacing
+from nbspam.store.files import replacing
+from nbspam.store.loading import read
 from tests.support.dovecot import PASSWORD, PATIENCE
 
 SCRIPTS = (

@@ -131,7 +131,7 @@ def test_mail_passes_despite_a_bug(run, patched, model, spam, error):
     assert_passed_on(run(*patched(bug), "filter", "-m", model, stdin=spam), spam, "internal")
 
 
-@pytest.mark.parametrize("missing", ["click", "xxhash", "nbspam.model.classifier"])
+@pytest.mark.parametrize("missing", ["click", "xxhash", "nbspam.bayes.model"])
 def test_mail_passes_despite_a_broken_installation(run, patched, model, spam, missing):
     done = run(*patched(f"sys.modules[{missing!r}] = None"), "filter", f"--model={model}", stdin=spam)
     assert_passed_on(done, spam, "internal")

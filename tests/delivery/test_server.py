@@ -10,7 +10,7 @@ import pytest
 
 import nbspam
 from nbspam import limits
-from nbspam.store.replace import replacing
+from nbspam.store.files import replacing
 from nbspam.workers import cores
 
 TELL_SPAM = ("Message-class: spam", "Set: local")
@@ -204,7 +204,7 @@ def test_a_stopping_server_finishes_its_requests(serve, ham, kill, number):
 
 
 def test_an_idle_client_cannot_keep_the_server_from_stopping(serve, ham):
-    server = serve(patch="import nbspam.delivery.worker as w; w._STOP_SECONDS = 0.1; limits.REQUEST_SECONDS = 999")
+    server = serve(patch="import nbspam.delivery.server as w; w._STOP_SECONDS = 0.1; limits.REQUEST_SECONDS = 999")
     with begun(server, ham):
         assert (server.stop(), server.process.returncode) == ("", 0)
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nbspam.bayes.verdict import decide
 from nbspam.delivery.stamp import REQUIRED_POINTS, Stamp
-from nbspam.model.verdict import decide
-from nbspam.text.message import read
+from nbspam.mail.message import read
 
 STAMP = Stamp("ham", "details")
 OURS = b"X-Nbspam: ham; details"

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import nbspam
 from nbspam import limits
-from nbspam.api.loading import open_base
-from nbspam.delivery.users import Users, file_name
+from nbspam.delivery.service import Users, file_name
+from nbspam.store.loading import open_base
 
 TELL_SPAM = ("Message-class: spam", "Set: local")
 NAMES = st.lists(st.sampled_from([*"aA/.%~-éÉ\0", "%41", "e\u0301", "\udce9", "a" * 190]), min_size=1).map("".join)

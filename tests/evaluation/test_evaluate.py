@@ -6,15 +6,15 @@ from sklearn import metrics as peer
 from sklearn.linear_model import LogisticRegression
 
 import nbspam
-from nbspam.api.source import Source
+from nbspam.bayes.arrays import Matrix
 from nbspam.errors import DataError
 from nbspam.evaluation import logistic
 from nbspam.evaluation.folds import assign_folds
 from nbspam.evaluation.metrics import Outcome, measure
 from nbspam.evaluation.run import Plan
 from nbspam.evaluation.run import run as evaluate
-from nbspam.model.matrix import Matrix
-from nbspam.text.message import read
+from nbspam.mail.message import read
+from nbspam.training import Source
 
 
 @pytest.fixture

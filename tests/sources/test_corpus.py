@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 from nbspam.errors import DataError, MissingError, UsageError
+from nbspam.items import Item
 from nbspam.sources.corpus import read_corpus
-from nbspam.sources.item import Item
 
 MAIL = b"Subject: hello\n\nSee you at noon.\n"
 ENTRY = b"From ann@example.org Mon Jan  1 10:00:00 2024\n" + MAIL + b"\n"

@@ -4,9 +4,8 @@ import os
 import pytest
 
 from nbspam import limits
-from nbspam.sources import blocks
-from nbspam.sources.item import Item, Skipped
-from nbspam.sources.lines import read_lines
+from nbspam.items import Item, Skipped
+from nbspam.sources.streams import read_lines
 
 LINES = ["明天上午讨论项目进度，请大家准时参加", "Cheap watches, order today", "恭喜您中奖了，请点击链接领取", "谢谢"]
 
@@ -49,7 +48,7 @@ def test_a_line_on_an_open_pipe_comes_out_at_once():
 
 def test_an_oversized_line_is_skipped_and_the_next_is_read(monkeypatch):
     monkeypatch.setattr(limits, "MESSAGE_BYTES", 100)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 16)
+    monkeypatch.setattr("nbspam.sources.streams.BLOCK_BYTES", 16)
     large, small = read(b"x" * 500 + b"\nhello\n")
     assert large.error
     assert small == Item("in:2", "hello")

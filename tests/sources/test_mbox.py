@@ -6,9 +6,8 @@ import pytest
 
 from nbspam import limits
 from nbspam.errors import DataError, LimitError
-from nbspam.sources import blocks
-from nbspam.sources.item import Item, Skipped
-from nbspam.sources.mbox import read_mbox
+from nbspam.items import Item, Skipped
+from nbspam.sources.streams import read_mbox
 
 FROM = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
 MAILS = [b"Subject: %d\n\n%s\n" % (number, b"word " * 37 * number) for number in range(1, 9)]
@@ -24,7 +23,7 @@ def read(data):
 
 @pytest.mark.parametrize("size", [2, 7, 100, 513, 2**18])
 def test_messages_come_back_whole_wherever_the_blocks_end(size, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
+    monkeypatch.setattr("nbspam.sources.streams.BLOCK_BYTES", size)
     assert [item[:2] for item in read(mbox(MAILS))] == [(f"box:{n}", mail) for n, mail in enumerate(MAILS, 1)]
 
 

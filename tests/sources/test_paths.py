@@ -6,8 +6,8 @@ import pytest
 
 from nbspam import limits
 from nbspam.errors import DataError, LimitError, MissingError
-from nbspam.sources.item import Item
-from nbspam.sources.paths import read_paths
+from nbspam.items import Item
+from nbspam.sources.files import read_paths
 
 MAIL = b"Subject: hello\n\nSee you at noon.\n"
 ENTRY = b"From ann@example.org Mon Jan  1 10:00:00 2024\n" + MAIL + b"\n"

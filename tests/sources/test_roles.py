@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 
+from nbspam.items import Item
 from nbspam.sources.corpus import read_corpus
-from nbspam.sources.item import Item
-from nbspam.sources.paths import read_paths
-from nbspam.sources.roles import Role, role_of
+from nbspam.sources.files import read_paths
+from nbspam.sources.folders import Role, role_of
 
 MAIL = b"Subject: hello\n\nSee you at noon.\n"
 FROM_LINE = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
@@ -143,4 +143,4 @@ def test_a_gzipped_mbox_on_standard_input_is_not_learned_as_one_message(cli, mod
 def test_a_plain_message_on_standard_input_imports_no_file_reader():
     script = "import sys; from nbspam.cli import inputs; inputs.items([]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], input=MAIL, capture_output=True, check=True).stdout.split()
-    assert b"nbspam.sources.item" in modules and b"nbspam.sources.files" not in modules
+    assert b"nbspam.items" in modules and b"nbspam.sources.files" not in modules

@@ -9,7 +9,8 @@ import pytest
 
 import nbspam
 from nbspam.errors import MissingError, ModelError, UsageError, WriteError
-from nbspam.store import archive, header, jsonfile
+from nbspam.store import npz
+from nbspam.store.document import read_document, write_document
 
 ROWS = [("spam", "cheap pills now"), ("ham", "lunch at noon"), ("spam", "cheap watches"), ("ham", "noon meeting")]
 
@@ -117,7 +118,7 @@ def test_a_model_that_is_cut_off_is_refused(small):
 @pytest.mark.parametrize("checked_whole", [True, False])
 def test_damage_never_changes_a_verdict(small, monkeypatch, checked_whole):
     if not checked_whole:
-        monkeypatch.setattr(archive, "_SMALL_FILE", 0)
+        monkeypatch.setattr(npz, "_SMALL_FILE", 0)
     whole, expected = small.read_bytes(), nbspam.load(small).classify("cheap lunch")
     chance, refused = random.Random(0), 0
     for _ in range(300):
@@ -133,7 +134,7 @@ def test_damage_never_changes_a_verdict(small, monkeypatch, checked_whole):
 
 @pytest.mark.parametrize("version", ["format", "tokenizer"])
 def test_a_newer_model_asks_for_an_upgrade(small, monkeypatch, version):
-    monkeypatch.setattr(*((header, "FORMAT_VERSION") if version == "format" else (header.tokens, "VERSION")), 0)
+    monkeypatch.setattr(*((npz, "FORMAT_VERSION") if version == "format" else (npz.tokens, "VERSION")), 0)
     with pytest.raises(ModelError, match="newer nbspam"):
         nbspam.load(small)
 
@@ -154,10 +155,10 @@ def test_a_model_whose_parts_do_not_fit_is_refused_despite_its_checksum(samples,
         model=(path := tmp_path / "m.json"),
         method=method,
     )
-    document = jsonfile.read_document(path.read_bytes(), "")
+    document = read_document(path.read_bytes(), "")
     spoil(document)
     with path.open("wb") as file:
-        jsonfile.write_document(file, document)
+        write_document(file, document)
     with pytest.raises(ModelError, match="damaged"):
         nbspam.load(path)
 
@@ -183,7 +184,7 @@ def test_the_backup_replaces_no_other_file(small, table):
 
 def test_a_newer_model_is_backed_up(small, table, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(header, "FORMAT_VERSION", 99)
+        newer.setattr(npz, "FORMAT_VERSION", 99)
         nbspam.train(table(ROWS), model=small)
     before = small.read_bytes()
     nbspam.train(table(ROWS), model=small, fresh=True)

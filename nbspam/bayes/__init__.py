@@ -1,0 +1,1 @@
+"""Counts, training, calibration, the score and its explanation. One message is classified without numpy."""

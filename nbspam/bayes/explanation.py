@@ -1,0 +1,186 @@
+"""Why a message gets its verdict: the terms of its score, and the same grouped so that a person can read them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbspam.bayes.arrays import Matrix
+from nbspam.bayes.model import TAUGHT, TextModel
+from nbspam.bayes.verdict import Score, decide, log_sum_exp
+from nbspam.mail import tokens
+from nbspam.mail.message import Message, sender_address
+from nbspam.mail.tokens import FAMILIES, SUBJECT, token_name
+
+
+class Term(NamedTuple):
+    """What one token or column adds to each class's score."""
+
+    name: str
+    scores: Sequence[float]
+    likelihoods: Sequence[float]
+    times: int = 1
+
+
+class Clue(NamedTuple):
+    token: str
+    times: int
+    contribution: float
+    likelihood: dict[str, float]
+
+
+class Reason(NamedTuple):
+    """Some tokens' contributions together, named for a person."""
+
+    kind: str
+    text: str
+    contribution: float
+
+
+class Explanation(NamedTuple):
+    label: str
+    log_odds: float
+    probability: float
+    odds_of: str | None
+    """The class whose odds these are."""
+    bias: float
+    tokens: list[Clue]
+    """The strongest first. Their contributions and the bias add up to the log-odds."""
+    reasons: Sequence[Reason] = ()
+    """For a message, the same contributions in groups."""
+
+
+def explain(bias: Sequence[float], terms: Sequence[Term], classes: Sequence[str], spam: int | None) -> Explanation:
+    scores = [math.fsum([own, *(term.scores[index] for term in terms)]) for index, own in enumerate(bias)]
+    verdict = decide(scores, classes, spam)
+    if len(classes) < 2:
+        return Explanation(verdict.label, verdict.log_odds, verdict.probability, None, 0.0, [])
+    subject = classes.index(verdict.label) if spam is None else spam
+    # "The rest" are the other classes, each as far as it is the likely rival. With r as those shares,
+    # log-odds = score[subject] − Σ r·score + Σ r·log r, which is again a sum over the terms.
+    rest = log_sum_exp([*scores[:subject], *scores[subject + 1 :]])
+    shares = {index: math.exp(score - rest) for index, score in enumerate(scores) if index != subject}
+
+    def lead(values: Sequence[float]) -> float:
+        return values[subject] - sum(share * values[index] for index, share in shares.items())
+
+    clues = [
+        Clue(term.name, term.times, lead(term.scores), dict(zip(classes, term.likelihoods, strict=True)))
+        for term in terms
+    ]
+    clues.sort(key=lambda clue: (-abs(clue.contribution), clue.token))
+    spread = sum(share * (scores[index] - rest) for index, share in shares.items())
+    return Explanation(
+        verdict.label, verdict.log_odds, verdict.probability, classes[subject], lead(bias) + spread, clues
+    )
+
+
+# A phrase ends with a clause, or else after ten words or twenty Han characters.
+_CLAUSE_END = r"(?<=[.,:;!?]) |(?<=[\u3400-\u9fff][,:;!?])|(?<=[。、])"
+_FEW_WORDS = r"(?:(?:[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]{1,60}) ?){1,10}"
+_PHRASES_SHOWN = 8
+_PHRASES_IN_PASSAGE = 4
+_MOST_PHRASES = 5_000
+_IN_A_PHRASE = [FAMILIES.index(name) for name in ("word", "pair", "verbatim", "shape")]
+_HOSTS_SHOWN = 3
+
+# The first that matches a token's name gives its kind. Any other token comes from the text.
+_KINDS = {
+    "sender": r"sender:|header:(?:from|sender|reply-to|return-path)\b|layout:(?:reply-to|return-path):",
+    "route": r"route:",
+    "links": r"markup:link:|layout:links:",
+    "layout": r"(?:markup|attribute|layout|hidden|length|alt):",
+    "header": r"header:|order:",
+}
+
+
+def explain_message(model: TextModel, message: Message) -> Explanation:
+    (score,) = model.scores([message])
+    if len(model.classes) < 2:
+        return explain(score.bias, [], model.classes, model.spam)
+    terms = list(_token_terms(model, message, score))
+    for reason, subject, amount in score.adjustments:
+        only = [float(number == subject) for number in range(len(model.classes))]
+        terms.append(Term(f"({reason})", [amount * share for share in only], only))
+    explanation = explain(score.bias, terms, model.classes, model.spam)
+
+    left = {clue.token: clue.contribution for clue in explanation.tokens}
+    adjustments = []
+    for reason, subject, amount in score.adjustments:
+        is_passage = subject == model.spam and amount > 0 and reason != TAUGHT
+        text = f"{reason}: {_worst_passage(model, message, subject)}" if is_passage else reason
+        adjustments.append(Reason("rule", text, left.pop(f"({reason})")))
+    phrases = _strongest_phrases(model, message, left)
+    groups = [
+        Reason(kind, text, sum(left.pop(name) for name in names))
+        for kind, text in _descriptions(message).items()
+        if (names := [name for name in left if re.match(_KINDS[kind], name)])
+    ]
+    rest = [Reason("text", "the rest of it", sum(left.values()))] if left else []
+    return explanation._replace(reasons=[*adjustments, *phrases, *rest, *groups])
+
+
+def _token_terms(model: TextModel, message: Message, score: Score) -> Iterator[Term]:
+    groups = model.method.tokens_to_score(message, model.segmenter)[: len(score.factors)]
+    matrix = Matrix.of_keys([groups], len(groups))
+    weights, likelihoods = model.scorer.token_weights(matrix, model.counts.of_many(matrix.tokens))
+    weights = weights * np.array(score.factors)[matrix.groups()]
+    names = [token_name(family, token.decode()) for family, group in enumerate(groups) for token in group]
+    counted = np.flatnonzero(likelihoods.any(axis=0)).tolist()
+    times = Counter(names[entry] for entry in counted)
+    for name, entry in {names[entry]: entry for entry in counted}.items():
+        yield Term(name, (times[name] * weights[:, entry]).tolist(), likelihoods[:, entry].tolist(), times[name])
+
+
+def _phrases(text: str) -> list[str]:
+    return [words.strip() for clause in re.split(_CLAUSE_END, text) for words in re.findall(_FEW_WORDS, clause)][
+        :_MOST_PHRASES
+    ]
+
+
+def _strongest_phrases(model: TextModel, message: Message, left: dict[str, float]) -> list[Reason]:
+    """A token goes to the first phrase that has it. The tokens of the phrases returned are taken out of `left`."""
+    unclaimed, claims = set(left), []
+    in_subject = [("subject", message.subject)] if message.subject else []
+    for kind, text in [*in_subject, *(("phrase", text) for text in _phrases(message.body))]:
+        groups = model.method.tokens_to_score(Message(subject=text), model.segmenter)
+        families = [n for n in (*_IN_A_PHRASE, *[SUBJECT] * (kind == "subject")) if n < len(groups)]
+        names = sorted({token_name(n, token.decode()) for n in families for token in groups[n]} & unclaimed)
+        unclaimed.difference_update(names)
+        if names:
+            claims.append((Reason(kind, text, sum(left[name] for name in names)), names))
+    strongest = sorted(claims, key=lambda claim: -abs(claim[0].contribution))[:_PHRASES_SHOWN]
+    for name in (name for _, names in strongest for name in names):
+        del left[name]
+    return [reason for reason, _ in strongest]
+
+
+def _worst_passage(model: TextModel, message: Message, spam: int) -> str:
+    phrases = _phrases(tokens.counted_text(message)) + _phrases(tokens.further_text(message))
+    words = Matrix.of_keys(([set(tokens.undisguised_words(text, model.segmenter))] for text in phrases), 1)
+    sums = words.sums(model.scorer.token_weights(words, model.counts.of_many(words.tokens)).weights)[:, :, 0]
+    runs = np.convolve(np.append(sums[spam] - sums.mean(axis=0), 0), np.ones(_PHRASES_IN_PASSAGE))
+    end = int(runs.argmax()) + 1
+    return " ".join(phrases[max(end - _PHRASES_IN_PASSAGE, 0) : end])
+
+
+def _descriptions(message: Message) -> dict[str, str]:
+    """A few words on each kind of evidence outside the text."""
+    relays = re.findall(r"(?m)^received: from (\S+)", message.headers)
+    hosts = [token.removeprefix("link:") for token in message.markup.split() if token.startswith("link:")]
+    built = ["HTML" if "type:text/html" in message.markup else "plain text", f"{len(message.body):,} characters"]
+    return {
+        "sender": f"{message.sender_name} {sender_address(message)}".strip(),
+        "route": _some(relays[::-1]),
+        "links": _some(hosts) or "none",
+        "layout": ", ".join(built + [f"{len(message.doubtful):,} more not shown"] * bool(message.doubtful)),
+        "header": "its other fields",
+    }
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _HOSTS_SHOWN
+    return ", ".join(names[:_HOSTS_SHOWN]) + (f" and {more} more" if more > 0 else "")

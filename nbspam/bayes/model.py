@@ -1,0 +1,227 @@
+"""A model, ready to classify."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Protocol, SupportsBytes
+
+from nbspam.bayes.data import Counts, Knowledge, find_value, key_of
+from nbspam.bayes.settings import Settings
+from nbspam.bayes.verdict import BEYOND_DOUBT, Score, Scorer, Verdict, decide
+from nbspam.errors import UsageError
+from nbspam.items import Item
+from nbspam.labels import spam_class
+from nbspam.mail.message import Message, read_any
+from nbspam.mail.spelling import Lexicon, Segmenter
+from nbspam.mail.tokens import Tokens
+
+if TYPE_CHECKING:
+    from nbspam.bayes.arrays import Keys, Matrix
+    from nbspam.bayes.explanation import Explanation
+
+Input = bytes | str | os.PathLike[str]
+"""A mail, a text or a row of a table; or, as a `pathlib.Path`, the file that holds one. A string is never a path."""
+
+
+class Model(ABC):
+    """What `nbspam.load` returns."""
+
+    settings: Settings
+    classes: list[str]
+    spam: int | None
+    """The number of the spam class, if there is one."""
+    sizes: dict[str, int]
+    """The number of messages in each class."""
+
+    def classify(self, message: Input, min_confidence: float = 0) -> Verdict:
+        """The label is "unsure" if no class reaches `min_confidence`."""
+        return self.classify_many([message], min_confidence)[0]
+
+    @abstractmethod
+    def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
+        """The same as `classify` on each, but faster."""
+
+    @abstractmethod
+    def explain(self, message: Input) -> "Explanation":
+        """The terms that add up to the verdict."""
+
+    @abstractmethod
+    def digests(self) -> "Keys":
+        """Of the messages that it was trained on, which `eval` leaves out."""
+
+    def hold(self) -> None:  # noqa: B027
+        """Read all that a verdict needs into memory, so that the model outlives any change to its file."""
+
+
+def contents_of(messages: Iterable[Input]) -> Iterable[bytes | str]:
+    if isinstance(messages, str | bytes | bytearray | os.PathLike) or not isinstance(messages, Iterable):
+        raise UsageError(f"several messages go in a list, and this is a {type(messages).__name__}.")
+    return map(content_of, messages)
+
+
+def content_of(message: Input) -> bytes | str:
+    if isinstance(message, str | bytes):
+        return message
+    if isinstance(message, os.PathLike):
+        from nbspam.sources.files import read_paths
+
+        return only_content(read_paths([os.fspath(message)]), os.fspath(message))
+    if isinstance(message, SupportsBytes | bytearray | memoryview):
+        return bytes(message)
+    if message is None or (isinstance(message, float) and message != message):
+        raise UsageError(f"a message is missing: this is a {type(message).__name__}. Drop the rows that have no text.")
+    hint = " Pass a list's items one by one, as in f(*messages)." if isinstance(message, list | tuple) else ""
+    raise UsageError(f"a message must be bytes, a string or a Path, and this is a {type(message).__name__}.{hint}")
+
+
+def only_content(items: Iterable[object], name: str) -> bytes | str:
+    """The one message that a path or a stream holds."""
+    pending = iter(items)
+    first = next(pending, None)
+    if next(pending, None):
+        raise UsageError(f"{name} holds several messages. Give one, or send it to standard input.")
+    if error := getattr(first, "error", None):
+        raise error
+    return first.content if isinstance(first, Item) else b""
+
+
+TAUGHT = "taught with learn"
+
+# numpy takes as long to load as the tokens of this much text take to look up without it.
+_CHARACTERS_BEFORE_NUMPY = 100_000
+_CHARACTERS_PER_MESSAGE = 400
+
+
+class Method(Protocol):
+    """What a model needs of its method."""
+
+    scored_groups: int
+
+    def tokens_to_score(self, message: Message, segmenter: Segmenter) -> Tokens: ...
+
+    def scorer(self, counts: Counts, spam: int | None) -> Scorer: ...
+
+
+class TextModel(Model):
+    """It starts at once whatever its size, and warms itself up if it is kept busy."""
+
+    path = ""
+    """Where it lies, if it serves as a base."""
+
+    def __init__(self, knowledge: Knowledge, method: Method, base: "TextModel | None" = None) -> None:
+        self.knowledge, self.method, self.base = knowledge, method, base
+        self.settings = knowledge.settings
+        self._files = [knowledge, base.knowledge] if base else [knowledge]
+        self.fits_base = not (base and knowledge.base) or knowledge.base.fingerprint == base.knowledge.fingerprint()
+        """False once the base has been calibrated again, whose new parameters then win over the personal model's."""
+        taught = knowledge.taught if self.fits_base else knowledge.taught._replace(parameters={})
+        self.counts = Counts(
+            [base.knowledge.trained, base.knowledge.taught, taught] if base else [knowledge.trained, taught]
+        )
+        self.classes = self.counts.classes
+        self.sizes = dict(zip(self.classes, self.counts.messages, strict=True))
+        self.spam = spam_class(self.classes, self.settings.spam_label)
+        self.scorer = method.scorer(self.counts, self.spam)
+        self.segmenter: Segmenter = base.segmenter if base else _segmenter(knowledge)
+        self._contacts = [table for file in self._files for table in (file.contacts, file.junked)]
+        self._has_contacts = any(len(file.contacts.keys) for file in self._files)
+        self._characters_seen: int = base._characters_seen if base else 0
+        if base:
+            self.counts.indexes = dict(base.counts.indexes)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return TextModel, (self.knowledge, self.method, self.base)
+
+    def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
+        from nbspam.workers import in_chunks
+
+        chunks = in_chunks(list(contents_of(messages)))
+        return [verdict for chunk in chunks for verdict in self.judge(list(map(read_any, chunk)), min_confidence)]
+
+    def explain(self, message: Input) -> "Explanation":
+        from nbspam.bayes.explanation import explain_message
+
+        return explain_message(self, read_any(content_of(message)))
+
+    def digests(self) -> "Keys":
+        import numpy as np
+
+        return np.concatenate([np.zeros(0, np.uint64), *(layer.digests().array() for layer in self.counts.layers)])
+
+    def judge(self, messages: Sequence[Message], min_confidence: float = 0) -> list[Verdict]:
+        """Classify messages that are already read. Many at once is faster than one by one."""
+        return [decide(score.totals, self.classes, self.spam, min_confidence) for score in self.scores(messages)]
+
+    def scores(self, messages: Sequence[Message]) -> list[Score]:
+        if len(self.classes) < 2:
+            return [Score([0.0] * len(self.classes), [], [[]] * len(self.classes)) for _ in messages]
+        self._characters_seen += sum(
+            len(message.body) + len(message.doubtful) + _CHARACTERS_PER_MESSAGE for message in messages
+        )
+        tokenized: Iterable[Tokens] = (self.method.tokens_to_score(message, self.segmenter) for message in messages)
+        scores = []
+        if self._characters_seen < _CHARACTERS_BEFORE_NUMPY:
+            tokenized = list(tokenized)
+            scores = [score for tokens in tokenized if (score := self.scorer.score_without_numpy(tokens, self.counts))]
+        if len(scores) < len(messages):
+            from nbspam.bayes.arrays import Matrix
+
+            scores = self.scores_of_keys(Matrix.of_keys(tokenized, self.method.scored_groups))
+        for message, score in zip(messages, scores, strict=True):
+            self._heed_the_user(message, score)
+        return scores
+
+    def scores_of_keys(self, matrix: "Matrix") -> list[Score]:
+        blocks = (block for _, block in matrix.blocks())
+        return [score for block in blocks for score in self.scorer.scores(block, self.counts.of_many(block.tokens))]
+
+    def _heed_the_user(self, message: Message, score: Score) -> None:
+        """A message that was taught gets its label, and mail from a contact is not spam, whatever their tokens say."""
+        if (label := self._pinned_label(message)) in self.classes:
+            score.keep_within(TAUGHT, self.classes.index(label), low=BEYOND_DOUBT)
+        elif self._has_contacts and self.spam is not None:
+            from nbspam.bayes.senders import why_trusted
+
+            if reason := why_trusted(message, self._contacts):
+                score.keep_within(reason, self.spam, high=-BEYOND_DOUBT)
+
+    def _pinned_label(self, message: Message) -> str:
+        for file in self._files:
+            for digest in digests_of(message, file) if len(file.pinned.keys) else ():
+                if (number := find_value(*file.pinned, digest)) is not None:
+                    return str(file.pinned_labels[number])
+        return ""
+
+    def hold(self) -> None:
+        for file in self._files:
+            layers = (column for layer in (file.trained, file.taught) for column in (layer.keys, layer.counts))
+            for column in (*layers, *file.pinned, *file.contacts, *file.junked, *file.lexicon):
+                column.hold()
+
+    def warm(self) -> None:
+        """Load what bulk work needs. Forked workers then share it."""
+        self.hold()
+        self.counts.warm()
+        self.segmenter.warm()
+        self._characters_seen = _CHARACTERS_BEFORE_NUMPY
+
+
+def digests_of(message: Message, knowledge: Knowledge) -> list[int]:
+    """The digests under which a model may know a message."""
+    if not knowledge.has_text_digests:
+        return [message.identity]
+    from nbspam.store.aliases import text_digest
+
+    return [message.identity, text_digest(message)]
+
+
+def _segmenter(knowledge: Knowledge) -> Segmenter:
+    keys, counts = knowledge.lexicon
+    if not len(keys):
+        return Segmenter()
+
+    def frequency(word: str) -> int | None:
+        count: int | None = find_value(keys, counts, key_of(word))
+        return count
+
+    return Segmenter(Lexicon(frequency, knowledge.lexicon_total, customised=bool(knowledge.user_dict)))

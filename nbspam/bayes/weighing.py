@@ -1,0 +1,336 @@
+"""Give each message its weight: more the more it surprises the model, and less the more its label is in doubt.
+
+A giveaway is named by a header field, as "header:x-acme-result", or by a token of the text, as "subject:suspect".
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from nbspam.bayes import calibration, weighted
+from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, has_count, log_softmax, starts_of_runs
+from nbspam.bayes.calibration import COVERAGE, HAM_LIKENESS, PASSAGES, TRAITS, TRUST, Fit, true_classes
+from nbspam.bayes.counting import Batch, Ledger, Tally, joined
+from nbspam.bayes.data import keys_of
+from nbspam.bayes.measures import measure, weights_of
+from nbspam.bayes.methods import Weighted
+from nbspam.bayes.vocabulary import Vocabulary
+from nbspam.mail.tokens import FAMILIES, PAIR, SUBJECT, WORD, parse_name, token_name
+
+_ROUNDS = 3
+# What a message weighs that the model gets right beyond doubt, as a share of one that it gets wrong.
+_FLOOR = 0.005
+# Errors are taken from scores divided by this, so that a message that was only just right still counts.
+_TEMPERATURE = 2.2
+# Spam's is higher, which spreads its weight evenly, while that of good mail gathers on the mail that looks like spam.
+_SPAM_TEMPERATURE = 3.3
+# A token's emphasis is the root of its spread over the classes. Models from format 1 have a power of 0.
+_EMPHASIS_POWER = 0.5
+# Every class is taken to have each token in one message of the whole corpus, and in two of one far larger than this.
+_LARGE_CORPUS = 1_000
+# A token that a scarce class lacks is weak evidence, so the corpus counts as at most this many times that class.
+_MOST_LOPSIDED = 4
+# A message that comes alone cannot show how many labels are wrong, so this share is assumed.
+_NOISE_OF_ONE = 0.01
+# However wrong a person's correction looks, it keeps this share of its weight: enough to move mail like it.
+_LEAST_VOUCHED = 0.35
+# The most that one message adds between two weighings of them all, so that one wrong correction moves little else.
+_MOST_FOR_ONE = 0.35
+
+
+def add_together(tally: Tally, batch: Batch) -> Ledger:
+    """Weigh the messages against each other and against what is already counted, and calibrate afresh."""
+    classes = len(tally.classes)
+    holders = _holders(tally, batch)
+    chosen = without_spare_copies(batch, tally.vocabulary.keys, holders > 1)
+    giveaways = find_giveaways(tally, batch, chosen)
+    kept = countable(tally.vocabulary, giveaways)
+    if kept is not None:
+        holders[: len(kept)] *= kept
+    tally.parameters = tally.parameters | {"giveaways": giveaways}
+    scored = _weighed(tally, batch.matrix.sizes[chosen, WORD], *_on_shared_tokens(tally, batch, chosen, holders))
+
+    spare = np.flatnonzero(~chosen)
+    ledger = joined([scored, Ledger.unscored(batch.take(spare), np.zeros_like(spare), classes)], classes)
+    ledger.traits[len(scored.labels) :, TRUST] = 1
+    ledger = ledger.take(np.argsort(np.append(np.flatnonzero(chosen), spare)))
+    tally.add(batch.with_tokens(kept), ledger.weights)
+    return ledger
+
+
+def add_one(tally: Tally, message: Batch) -> Ledger:
+    """Weigh one message by its score before it is learned."""
+    parameters, positions = tally.parameters, message.matrix.tokens
+    shaping = parameters["smoothing"], parameters["emphasis_power"]
+    counts = Counted(np.maximum(tally.counts[:, positions], 0), tally.weights, *shaping, tally.spam)
+    alone = message._replace(matrix=Matrix(np.arange(len(positions)), message.matrix.sizes))
+    row = held_out(counts, alone, np.zeros(1, np.int64), message.matrix.sizes[:, WORD], least_count=1)
+    scales = np.array([parameters["scales"].get(name, 0) for name in FAMILIES])
+    bias = np.array([parameters["bias"].get(name, 0) for name in tally.classes])
+    fit = Fit(scales, bias, np.full(len(bias), _NOISE_OF_ONE))
+    errors, row.traits[:, TRUST] = _judged(fit, row, row.scores, tally.spam)
+    weights = np.minimum(_weights(errors, row.traits[:, TRUST], message), int(_MOST_FOR_ONE * Weighted.message_weight))
+    tally.add(message, weights)
+    return row._replace(weights=weights)
+
+
+def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batch | None) -> Ledger:
+    """The batch's rows. The tally gets the parameters that go with them, but not yet their counts."""
+    classes = len(tally.classes)
+    old = tally.ledger or joined([], classes)
+    smoothing = _smoothing(old.take(old.weights > 0), batch, classes)
+    # The rows of the messages that are already counted hold scores under their own model's emphasis.
+    emphasis_power = tally.parameters.get("emphasis_power", _EMPHASIS_POWER)
+    # A family that an older model never counted stays out, since only taught mail has its tokens.
+    families = np.isin(FAMILIES, list(tally.parameters.get("scales", FAMILIES)))
+    weights = batch.copies * max(
+        old.weights.sum() // old.copies.sum() if len(old.copies) else Weighted.message_weight, 1
+    )
+    errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
+    for done in range(1, _ROUNDS + 2):
+        class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
+        trial = Counted(_with_batch(counts, batch, weights), class_weights, smoothing, emphasis_power, tally.spam)
+        least_count = tally.least_count if done > _ROUNDS else None
+        new = held_out(trial, batch, weights, words, least_count)
+        everything = joined([rescored(old, trial, sample) if sample else old, new], classes)
+        fit = calibration.fit_families(everything, tally.spam, families, fit)
+        surprise, trust = _judged(fit, everything, everything.scores[:, families], tally.spam)
+        everything.traits[:, TRUST], new.traits[:, TRUST] = trust, trust[len(old.labels) :]
+        if done <= _ROUNDS:
+            # Means over the rounds, since a message that one round weighs little looks harder in the next.
+            errors += surprise[len(old.labels) :]
+            trusts += new.traits[:, TRUST]
+            weights = _weights(errors / done, trusts / done, batch)
+    assert fit is not None
+    tally.parameters = {
+        "smoothing": smoothing,
+        "emphasis_power": emphasis_power,
+        "scales": dict(zip(np.array(FAMILIES)[families].tolist(), fit.scales.tolist(), strict=True)),
+        "bias": dict(zip(tally.classes, fit.bias.tolist(), strict=True)),
+        "giveaways": tally.parameters["giveaways"],
+    } | ({} if tally.spam is None or classes < 2 else calibration.fit_spam_checks(everything, tally.spam))
+    return new
+
+
+def _with_batch(counts: Ints, batch: Batch, weights: Ints) -> Floats:
+    """Whole numbers add up the same in any order, and floats then take half the memory."""
+    total = counts.astype(np.int64)
+    batch.add_to(total, weights)
+    return total.astype(np.float32)
+
+
+def _judged(fit: Fit, ledger: Ledger, inputs: Floats, spam: int | None) -> tuple[Floats, Floats]:
+    """Each message's error, and the chance that its label is right."""
+    scores, labelled = fit.scores(inputs, ledger.evidence).T, (ledger.labels, np.arange(len(ledger.labels)))
+    temperatures = np.where(ledger.labels == spam, _SPAM_TEMPERATURE, _TEMPERATURE)
+    errors = 1 - np.exp(log_softmax(scores / temperatures, axis=0)[labelled])
+    return errors, true_classes(np.exp(log_softmax(scores, axis=0)), ledger.labels, fit.noise)[0][labelled]
+
+
+def _weights(errors: Floats, trust: Floats, batch: Batch) -> Ints:
+    share = np.maximum(trust**2, _LEAST_VOUCHED * batch.is_vouched) * (_FLOOR + errors)
+    weights: Ints = batch.copies * np.rint(Weighted.message_weight * share).astype(np.int64)
+    return weights
+
+
+def _smoothing(old: Ledger, batch: Batch, classes: int) -> float:
+    sizes = old.totals(classes)[0] + np.bincount(batch.labels, batch.copies, classes)
+    smallest = sizes[sizes > 0].min(initial=sizes.sum())
+    messages = max(float(min(sizes.sum(), _MOST_LOPSIDED * smallest * (classes - 1))), 1)
+    return 1 / messages + 1 / (messages + _LARGE_CORPUS)
+
+
+def _holders(tally: Tally, batch: Batch) -> Ints:
+    """How many of the batch's messages have each token, and one more if it is already counted."""
+    holders = has_count(tally.counts).astype(np.int32)
+    batch._replace(labels=np.zeros_like(batch.labels)).add_to(holders[None], np.ones_like(batch.labels))
+    return holders
+
+
+def _on_shared_tokens(tally: Tally, batch: Batch, chosen: Flags, holders: Ints) -> tuple[Ints, Batch, Batch | None]:
+    """The counts, the chosen messages and the sample, on a vocabulary of the tokens that several messages have."""
+    is_shared = holders > 1
+    if tally.sample:
+        is_shared[tally.sample.matrix.tokens] = True
+    positions = np.flatnonzero(is_shared)
+    # With the common tokens side by side, most look-ups hit the processor's cache.
+    positions = positions[np.argsort(-np.minimum(holders[positions], 127).astype(np.int8), kind="stable")]
+    new_positions = np.full(len(holders), -1, np.int32)
+    new_positions[positions] = np.arange(len(positions))
+    sample = tally.sample and tally.sample._replace(matrix=tally.sample.matrix.renumbered(new_positions))
+    new_positions[holders == 0] = -1
+    counts = np.maximum(tally.counts.take(positions, axis=1), 0)
+    counts = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+    return counts, batch.renumbered(new_positions, chosen), sample
+
+
+class Counted(NamedTuple):
+    counts: Ints | Floats  # (classes, tokens)
+    class_weights: Ints | Floats  # (classes,)
+    smoothing: float
+    emphasis_power: float
+    spam: int | None
+
+
+def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_count: int | None) -> Ledger:
+    """The batch's rows, where the counts hold each of its messages with its weight. `words` are by message.
+
+    With a `least_count`, a token is known only if the other messages give it that much, as in the finished model,
+    and the rows get their traits. Without one, every token is taken as known, which is quicker and near enough.
+    """
+    counts, class_weights, smoothing, emphasis_power, spam = counted
+    classes, spam = len(counts), spam if len(counts) > 1 else None
+    counts, class_weights = counts.astype(np.float32, copy=False), class_weights.astype(np.float32)
+    totals = counts.sum(axis=0)
+    by_token = weighted.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
+    known = batch.matrix.sizes.copy()
+    sums, traits = np.zeros((len(known), classes, known.shape[1])), np.zeros((len(known), TRAITS), np.float32)
+    for part, block in batch.matrix.blocks():
+        labels, taken_out = batch.labels[part], weights[part].astype(np.float32)
+        if least_count:
+            block = block.where(totals.take(block.tokens) - block.per_entry(taken_out) >= least_count)
+        tokens, entry_labels = block.tokens.astype(np.intp), block.per_entry(labels)
+        others = np.maximum(counts.take(entry_labels * counts.shape[1] + tokens) - block.per_entry(taken_out), 0)
+        in_class = weighted.likelihood(
+            others, block.per_entry(np.maximum(class_weights[labels] - taken_out, 1)), smoothing
+        )
+        likelihoods = by_token.take(tokens, axis=1)
+        likelihoods.reshape(-1)[entry_labels * len(tokens) + np.arange(len(tokens))] = in_class
+        if not least_count:
+            sums[part] = block.sums(weights_of(likelihoods, emphasis_power)).swapaxes(0, 1)
+            continue
+        measures = measure(block.sizes, likelihoods.astype(float), emphasis_power, spam)
+        known[part], sums[part], traits[part, PASSAGES], word_likelihoods = measures
+        if spam is not None:
+            traits[part, HAM_LIKENESS] = weighted.ham_likeness(word_likelihoods.T, known[part, WORD], spam, smoothing)
+    traits[:, COVERAGE] = weighted.coverage(known[:, WORD], words)
+    evidence, factors = weighted.family_factors(list(known.T), sums.transpose(1, 2, 0), spam)
+    sums -= sums.mean(axis=1, keepdims=True)
+    for family, factor in enumerate(factors):
+        sums[:, :, family] *= factor[:, None]
+    return Ledger(
+        batch.digests,
+        batch.labels,
+        batch.copies,
+        weights,
+        sums.transpose(0, 2, 1).astype(np.float32),
+        evidence.astype(np.float32),
+        traits,
+    )
+
+
+def rescored(ledger: Ledger, counted: Counted, sample: Batch) -> Ledger:
+    """Bring old rows up to date with new counts. Their messages are gone, so each class moves as its sample does.
+
+    Without this, ham that was scored against little spam would seem safer than it is once much spam has been taught.
+    """
+    order = ledger.digests.argsort()
+    rows = order[find_keys(ledger.digests[order], sample.digests)]
+    fresh = held_out(counted, sample, ledger.weights[rows], sample.matrix.sizes[:, WORD], least_count=1)
+    scores, traits = ledger.scores.copy(), ledger.traits.copy()
+    for old, new in ((scores, fresh.scores), (traits[:, PASSAGES], fresh.traits[:, PASSAGES])):
+        drift = new - old[rows]
+        for label in np.unique(sample.labels):
+            old[ledger.labels == label] += drift[sample.labels == label].mean(axis=0)
+        old[rows] = new
+    return ledger._replace(scores=scores, traits=traits)
+
+
+_COPIES_COUNTED = 20
+# Each orders the keys differently. Messages that share most of their word pairs mostly share the least in any order.
+_SHUFFLES = np.array([[0x9E3779B97F4A7C15], [0xC2B2AE3D27D4EB4F]], np.uint64)
+
+
+def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Flags:
+    """The messages to count: of each group of near-copies in a class, only a few, and all that a person vouched for."""
+    signatures = batch.digests.copy()
+    for part, block in batch.matrix.blocks():
+        # A serial number or a name makes each copy differ, so pairs that no other message has are passed over.
+        entries = np.flatnonzero(block.groups() == PAIR)
+        is_kept = is_shared.take(tokens := block.tokens.take(entries))
+        messages = np.arange(len(block.sizes)).repeat(block.sizes[:, PAIR]).compress(is_kept)
+        starts = np.flatnonzero(starts_of_runs(messages))
+        least = np.minimum.reduceat(keys.take(tokens.compress(is_kept)) * _SHUFFLES, starts, axis=1)
+        signatures[part][messages[starts]] = least.sum(axis=0)
+    order = np.lexsort((batch.digests, signatures, batch.labels))
+    starts_group = starts_of_runs(signatures[order]) | starts_of_runs(batch.labels[order])
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.maximum.accumulate(np.arange(len(order)) * starts_group)
+    return (rank < _COPIES_COUNTED) | batch.is_vouched
+
+
+_FIELDS = [FAMILIES.index(name) for name in ("header", "route")]
+_NAMING_FIELDS = [*_FIELDS, FAMILIES.index("order")]
+_CHAR2, _CHAR4 = FAMILIES.index("char2"), FAMILIES.index("char4")
+_TEXT = range(FAMILIES.index("markup"))
+# The author writes this one, and it is often all that a correction has to hold on to.
+_NEVER_A_MARK = "header:from"
+
+# The share of the spam that has a token, less the share of the rest. No honest sign of spam comes near it.
+_SEPARATION = 0.8
+_FEWEST_MESSAGES = 10
+# Where the marks would be more than this share of the spam's text, they are the spam itself.
+_MOST_OF_TEXT = 0.25
+
+
+def find_giveaways(tally: Tally, batch: Batch, chosen: Flags) -> list[str]:
+    """Those that the tally already has, and any that show once the batch's chosen messages are added to it."""
+    earlier: list[str] = tally.parameters.get("giveaways", [])
+    sizes = tally.messages + np.bincount(batch.labels[chosen], minlength=len(tally.classes))
+    if tally.spam is None or min(sizes[tally.spam], sizes.sum() - sizes[tally.spam]) < _FEWEST_MESSAGES:
+        return earlier
+    in_spam, in_rest = _shares(tally, batch, chosen, tally.spam)
+    families = tally.vocabulary.families
+    telling = np.flatnonzero(abs(in_spam - in_rest) >= _SEPARATION)
+    in_fields = tally.vocabulary.take(telling[np.isin(families[telling], _FIELDS)]).names()
+    found = {name.partition(": ")[0] for name in in_fields} - {_NEVER_A_MARK}
+    # A tag in the subject leaves its tokens in every family of the text.
+    marks = telling[(families[telling] < _TEXT.stop) & (in_spam[telling] > in_rest[telling])]
+    if SUBJECT in families[marks] and in_spam[marks].sum() < _MOST_OF_TEXT * in_spam[families < _TEXT.stop].sum():
+        found.update(tally.vocabulary.take(marks).names())
+    return sorted({*earlier, *found})
+
+
+def countable(vocabulary: Vocabulary, giveaways: list[str]) -> Flags | None:
+    """The tokens that are no giveaway and no part of a field that is one, or None if that is all of them."""
+    if not giveaways:
+        return None
+    named = list(map(parse_name, giveaways))
+    kept = np.ones(len(vocabulary.keys) + 1, bool)
+    keys = [key for family, token in named for key in keys_of([token.encode()], family)]
+    kept[find_keys(vocabulary.keys, np.array(keys, np.uint64))] = False
+    if starts := _starts_within_a_tag(named):
+        positions = np.flatnonzero(np.isin(vocabulary.families, [PAIR, _CHAR2, _CHAR4]))
+        kept[positions[[name.startswith(starts) for name in vocabulary.take(positions).names()]]] = False
+    if fields := "|".join(re.escape(token) for family, token in named if family in _FIELDS):
+        positions = np.flatnonzero(np.isin(vocabulary.families, _NAMING_FIELDS))
+        mentions = re.compile(rf"\w+:(?:{fields})(?:[: ]|$)|order:\S+ (?:{fields})$").match
+        kept[positions] = [not mentions(name) for name in vocabulary.take(positions).names()]
+    return kept[:-1]
+
+
+def _starts_within_a_tag(giveaways: list[tuple[int, str]]) -> tuple[str, ...]:
+    """How the names of the tokens start that run from a subject tag into the subject, which new spam will lack."""
+    starts = [token_name(PAIR, token + " ") for family, token in giveaways if family == WORD]
+    character_pairs = [token for family, token in giveaways if family == _CHAR2]
+    starts += [token_name(_CHAR4, token) for token in character_pairs]
+    if any(token.startswith("^") for token in character_pairs):
+        # Behind a tag, no filed spam starts as new spam will, so every other start would pass for a sign of ham.
+        starts += [token_name(family, "^") for family in (_CHAR2, _CHAR4)]
+    return tuple(starts)
+
+
+def _shares(tally: Tally, batch: Batch, chosen: Flags, spam: int) -> tuple[Floats, Floats]:
+    """The share of the spam that has each token, and that of the rest."""
+    tokens = len(tally.vocabulary.keys)
+    holders = np.zeros((2, tokens), np.float32)
+    sides = batch._replace(labels=(batch.labels != spam).astype(np.intp))
+    sides.add_to(holders, chosen)  # type: ignore[arg-type]
+    sizes = np.bincount(sides.labels[chosen], minlength=2)
+    for number in np.flatnonzero(tally.messages):
+        side = int(number != spam)
+        holders[side] += tally.counts[number, :tokens] * (tally.messages[number] / max(tally.weights[number], 1))
+        sizes[side] += tally.messages[number]
+    holders /= sizes[:, None]
+    return holders[0], holders[1]

@@ -1,0 +1,131 @@
+"""What commands print: lines for scripts, and tables for people. Text from mail can break none of them."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from nbspam.errors import describe
+from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Skipped
+
+if TYPE_CHECKING:
+    from nbspam.bayes.verdict import Verdict
+
+VERDICT_FORMAT = "%s\t%.4f\t%.6f"
+
+
+def printable(text: str) -> str:
+    """Control characters, tabs and newlines among them, as backslash escapes."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def verdict_line(verdict: "Verdict", source: str | None = None) -> str:
+    line = VERDICT_FORMAT % (printable(verdict.label), verdict.log_odds, verdict.probability)
+    return line if source is None else f"{line}\t{printable(source)}"
+
+
+def verdict_json(verdict: "Verdict", source: str) -> str:
+    label, log_odds, probability, log_posteriors, _ = verdict
+    return _dumps(
+        {
+            "source": source,
+            "label": label,
+            "log_odds": log_odds,
+            "probability": probability,
+            "log_posteriors": log_posteriors,
+        }
+    )
+
+
+def json_line(value: object) -> str:
+    from nbspam.plain_values import as_plain
+
+    return _dumps(as_plain(value))
+
+
+def _dumps(value: object) -> str:
+    import json
+
+    line = json.dumps(value, ensure_ascii=False)
+    safe = line.isprintable() and (line.isascii() or sys.stdout.encoding.lower() == "utf-8")
+    return line if safe else json.dumps(value)
+
+
+def after_saving(text: str) -> None:
+    """Print what was done. The exit code says whether it was saved, so a closed output must not change it."""
+    if sys.stdout:
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout = None
+
+
+def complain(error: BaseException | str) -> None:
+    """One line on standard error, if that can be written."""
+    cause = error if isinstance(error, str) else describe(error)
+    with suppress(OSError):
+        os.write(2, f"nbspam: {printable(cause)}\n".encode())
+
+
+def skipped_lines(skipped: Iterable[Skipped]) -> Iterator[str]:
+    """One line for each reason. It names every folder, but only the first single message."""
+    by_reason: dict[str, list[Skipped]] = {}
+    for skip in skipped:
+        by_reason.setdefault(skip.reason, []).append(skip)
+    for reason, skips in by_reason.items():
+        start = f"Skipped {sum(skip.messages for skip in skips):,} ({reason})"
+        if reason in (JUNK_FOLDER, DRAFTS_FOLDER):
+            yield f"{start}: " + ", ".join(f"{skip.messages:,} in {skip.source}" for skip in skips)
+        else:
+            yield f"{start}{', the first' if len(skips) > 1 else ''}: {skips[0].error or skips[0].source}"
+
+
+# In a pipe nothing is wrapped, so that a path or a token can be searched for.
+_PIPE_WIDTH = 10_000
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def shortened(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
+    """Print a table whose first `left` columns are text and whose others are numbers."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, name in enumerate(header):
+        grid.add_column(Text(printable(name)), justify="left" if index < left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    # Left to write by itself, rich exits with 1 on a closed pipe, and 1 is a verdict.
+    drawn, terminal = io.StringIO(), sys.stdout.isatty()
+    console = Console(file=drawn, force_terminal=terminal, width=None if terminal else _PIPE_WIDTH)
+    console.print(Text(printable(title), "bold"))
+    console.print(grid)
+    print("\n" + drawn.getvalue(), end="")
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[int], None] | None]:
+    """Count messages on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), doing + " {task.completed:,} messages", TimeElapsedColumn())
+    # A refreshing thread would not be safe to fork workers from.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as display:
+        task = display.add_task(doing, total=None)
+        yield lambda count: display.update(task, advance=count, refresh=True)

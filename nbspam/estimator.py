@@ -1,0 +1,220 @@
+"""A scikit-learn estimator over the code that the commands use. scikit-learn itself is not needed."""
+
+from collections.abc import Iterable
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbspam.bayes import verdicts
+from nbspam.bayes.arrays import Floats, log_softmax
+from nbspam.bayes.data import Knowledge
+from nbspam.bayes.explanation import Explanation
+from nbspam.bayes.lexicon import build_table, read_user_dict
+from nbspam.bayes.methods import Reading, TextMethod, choose
+from nbspam.bayes.model import Input, TextModel, contents_of
+from nbspam.bayes.settings import Settings
+from nbspam.corrections import learning
+from nbspam.corrections.learning import Edit
+from nbspam.errors import DataError, NbspamError, UsageError, listed
+from nbspam.items import Item
+from nbspam.labels import name_classes, resolve, spam_class
+from nbspam.mail.message import read_any
+from nbspam.store import writing
+from nbspam.store.journal import TRAINING
+from nbspam.store.loading import Path
+from nbspam.training import Given, check_classes
+from nbspam.workers import in_chunks, ordered_map
+
+_DEFAULT = Settings()
+# The score of a class that has no message yet, beside the best of the others.
+_UNSEEN_CLASS = -100.0
+_MANY_CLASSES = 50
+
+
+class NotFittedError(NbspamError, ValueError, AttributeError):
+    """It has the bases that scikit-learn's error of this name has."""
+
+
+class Classifier:
+    """Naive Bayes on texts or mail. The parameters are the options of `nbspam train`."""
+
+    model_: TextModel
+    classes_: NDArray[Any]
+
+    def __init__(
+        self,
+        method: str = _DEFAULT.method,
+        alpha: float = _DEFAULT.alpha,
+        prior: str = _DEFAULT.prior,
+        unseen: str = _DEFAULT.unseen,
+        smoothing: str = _DEFAULT.smoothing,
+        max_tokens: int = _DEFAULT.max_tokens,
+        spam_label: object = None,
+        user_dict: Path | None = None,
+        jobs: int | None = None,
+    ) -> None:
+        self.method, self.alpha, self.prior, self.unseen, self.smoothing = method, alpha, prior, unseen, smoothing
+        self.max_tokens, self.spam_label, self.user_dict, self.jobs = max_tokens, spam_label, user_dict, jobs
+
+    def fit(self, X: Iterable[Input], y: Iterable[Any]) -> Self:
+        method, (contents, labels) = self._method(), _paired(X, y)
+        classes = np.unique(labels)
+        if len(classes) > max(_MANY_CLASSES, 0.9 * len(labels)):
+            raise DataError("nearly every message has a label of its own. The messages come first, as in fit(X, y).")
+        names = _names(classes)
+        items = [
+            Item(f"message {n}", content, names[label])
+            for n, (content, label) in enumerate(zip(contents, labels.tolist(), strict=True), 1)
+        ]
+        user_dict = read_user_dict(str(self.user_dict)) if self.user_dict else ""
+        corpus = method.read(Given(items), Reading(self.jobs, user_dict=user_dict))
+        check_classes(method, corpus)
+        self.model_, self.classes_ = method.model(corpus.fit().knowledge), classes
+        return self
+
+    def partial_fit(self, X: Iterable[Input], y: Iterable[Any], classes: Iterable[Any] | None = None) -> Self:
+        """Learn more messages. A message that it already has counts once, under its newest label."""
+        contents, labels = _paired(X, y)
+        known = [*getattr(self, "classes_", ()), *(() if classes is None else classes)]
+        all_classes = np.unique(np.concatenate([np.unique(known), labels]) if known else labels)
+        names = _names(all_classes)
+        edit = Edit(self.model_ if hasattr(self, "model_") else self._untrained(), self.jobs)
+        items = [Item(f"message {n}", content) for n, content in enumerate(contents, 1)]
+        lessons = sorted(zip(labels.tolist(), items, strict=True), key=lambda pair: names[pair[0]])
+        pending, _ = learning.read_lessons([learning.Lesson(item, names[label]) for label, item in lessons], TRAINING)
+        learning.record(edit, pending, new_class=True)
+        self.model_, self.classes_ = edit.model, all_classes
+        return self
+
+    def predict(self, X: Iterable[Input]) -> NDArray[Any]:
+        winners = verdicts.winners(self.predict_log_proba(X), self._spam())
+        return self.classes_[winners]
+
+    def predict_proba(self, X: Iterable[Input]) -> Floats:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Iterable[Input]) -> Floats:
+        """By message, and by class in the order of `classes_`."""
+        model, chunks = self._fitted(), in_chunks(list(_contents(X)))
+        if len(chunks) > 1:
+            model.warm()
+
+        def scores(chunk: list[bytes | str]) -> list[list[float]]:
+            return [score.totals for score in model.scores(list(map(read_any, chunk)))]
+
+        rows = [row for part in ordered_map(scores, chunks, self.jobs) for row in part]
+        totals = np.array(rows).reshape(len(rows), len(model.classes))
+        totals = np.hstack([totals, totals.max(axis=1, keepdims=True, initial=-1e300) + _UNSEEN_CLASS])
+        columns = [resolve(model.classes, model.settings.spam_label, name) for name in _names(self.classes_).values()]
+        return log_softmax(totals[:, [-1 if column is None else column for column in columns]])
+
+    def decision_function(self, X: Iterable[Input]) -> Floats:
+        """With two classes the log-odds of the second, and with more the log posteriors."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+    def score(self, X: Iterable[Input], y: Iterable[Any]) -> float:
+        """The accuracy."""
+        contents, labels = _paired(X, y)
+        return float(np.mean(self.predict(contents) == labels))
+
+    def explain(self, message: Input) -> Explanation:
+        return self._fitted().explain(message)
+
+    def save(self, path: Path) -> str:
+        """Write a model that the commands and `nbspam.load` can open."""
+        knowledge = self._fitted().knowledge
+        return writing.save(lambda: knowledge, path)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **parameters: Any) -> Self:
+        if unknown := sorted(parameters.keys() - self.get_params().keys()):
+            raise ValueError(f"Classifier has no parameter {listed(unknown)}.")
+        vars(self).update(parameters)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = type(self)().get_params()
+        changed = (f"{name}={value!r}" for name, value in self.get_params().items() if value != defaults[name])
+        return f"Classifier({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        inputs = InputTags(one_d_array=True, two_d_array=False, string=True)
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+
+    # scikit-learn before 1.6 reads this in place of the tags.
+    _estimator_type = "classifier"
+
+    def _method(self) -> TextMethod:
+        spam_label = None if self.spam_label is None else _name(self.spam_label)
+        settings = Settings(
+            self.method, float(self.alpha), self.prior, self.unseen, self.smoothing, int(self.max_tokens), spam_label
+        )
+        method = choose(settings.checked())
+        if not isinstance(method, TextMethod):
+            raise UsageError("Classifier is for texts and mail. For rows of numbers, use nbspam.train on a table.")
+        return method
+
+    def _untrained(self) -> TextModel:
+        method, user_dict = self._method(), read_user_dict(str(self.user_dict)) if self.user_dict else ""
+        lexicon, total = build_table(user_dict) if user_dict else (Knowledge(method.settings).lexicon, 0)
+        return method.model(Knowledge(method.settings, user_dict=user_dict, lexicon=lexicon, lexicon_total=total))
+
+    def _fitted(self) -> TextModel:
+        if not hasattr(self, "model_"):
+            raise NotFittedError("this Classifier is not fitted yet. Call fit or partial_fit first.")
+        return self.model_
+
+    def _spam(self) -> int | None:
+        return spam_class(list(_names(self.classes_).values()), self.model_.settings.spam_label)
+
+
+def _contents(messages: Iterable[Input]) -> Iterable[bytes | str]:
+    """Iterating a table would give its columns' names, in silence."""
+    if getattr(messages, "ndim", 1) != 1:
+        raise UsageError("the messages must be one list or column, such as frame['text'], and not a table.")
+    return contents_of(messages)
+
+
+def _paired(messages: Iterable[Input], labels: Iterable[Any]) -> tuple[list[bytes | str], NDArray[Any]]:
+    """A string counts each time that it is given, as a table's row does, unless it is a whole mail."""
+    contents = [_as_item_content(content) for content in _contents(messages)]
+    array = np.asarray(labels if hasattr(labels, "ndim") else list(labels))
+    if array.shape != (len(contents),) or not contents:
+        raise DataError(
+            f"there must be one label for each message: {len(contents):,} messages, labels of shape {array.shape}."
+        )
+    if any(label is None or label != label for label in set(array.tolist())):
+        raise DataError("some labels are missing. Drop those messages, or label them.")
+    return contents, array
+
+
+def _as_item_content(content: bytes | str) -> bytes | str:
+    """An item that is a string is never taken for a mail."""
+    may_be_mail = isinstance(content, str) and (":" in content[:100] or content.startswith("From "))
+    return content.encode(errors="ignore") if may_be_mail and read_any(content).raw_fields else content  # type: ignore[union-attr]
+
+
+def _name(label: object) -> str:
+    """True and False are the classes 1 and 0, of which 1 is spam."""
+    return (
+        str(int(label))
+        if isinstance(label, bool | np.bool_)
+        else label.decode()
+        if isinstance(label, bytes)
+        else str(label)
+    )
+
+
+def _names(classes: NDArray[Any]) -> dict[Any, str]:
+    """The model's name for each label."""
+    names = name_classes(map(_name, classes.tolist()))
+    if len(set(names.values())) < len(classes):
+        raise DataError(f"some of the labels {listed(names)} name one class. Spell each class in one way.")
+    return {label: names[_name(label)] for label in classes.tolist()}

@@ -1,0 +1,331 @@
+"""From the bytes that were saved to a message: its text, who wrote it to whom, and what makes it the same message.
+
+Models remember messages by it, so it is made from bytes as they were sent, and owes nothing to how they are read.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from nbspam import charsets, limits
+from nbspam.errors import LimitError, NbspamError, describe
+from nbspam.items import Item, Skipped
+from nbspam.mail import headers, marks
+from nbspam.mail.content import Content
+from nbspam.mail.headers import Fields, Span
+from nbspam.mail.marks import learned_fields, raw_subject_without_tags
+from nbspam.mail.mime import Part, Splitter
+from nbspam.mail.spelling import normalize, normalize_fairly
+
+
+class Message(NamedTuple):
+    """What was read from a mail or a plain text. All text is normalised."""
+
+    subject: str = ""
+    body: str = ""
+    """The text that a mail reader surely shows: the mail's own, then that of forwarded mail and text attachments."""
+    attachments: str = ""
+    """The names of the attached files."""
+    markup: str = ""
+    """MIME types, HTML tags and link hosts, separated by spaces."""
+    headers: str = ""
+    """One "name: value" line for each field that is learned."""
+    doubtful: str = ""
+    """The text that a person may never see: hidden, faint or clipped, or in an alternative that is not shown."""
+    alt: str = ""
+    """The text that stands in for images."""
+    sender_name: str = ""
+    attributes: str = ""
+    """The names of the HTML attributes, separated by spaces."""
+    layout: str = ""
+    """Tokens for how the mail is built, separated by spaces."""
+    identity: int = 0
+    """64 bits that are the same for every copy of this message."""
+    raw_fields: tuple[tuple[str, str], ...] = ()
+    """The header's (lower-case name, undecoded value) pairs, for `envelope.py`."""
+
+
+class Mail(NamedTuple):
+    data: bytes
+    """The bytes that the spans of its parts point into."""
+    fields: Fields
+    root: Part
+    content: Content
+
+
+def is_empty(message: Message) -> bool:
+    """Whether there is nothing to learn from it."""
+    return not (any(message[:5]) or message.doubtful or message.alt)
+
+
+def read(content: bytes | str | Message) -> Message:
+    """What a source yields: bytes are a mail or a text file, and a string is plain text."""
+    if isinstance(content, Message):
+        return content
+    return read_text(content) if isinstance(content, str) else _read_bytes(content)
+
+
+def read_text(text: str) -> Message:
+    """Plain text, such as a line or a table's cell, which is never taken for a header."""
+    data = without_mbox_quoting(text.removeprefix("\ufeff").encode(errors="ignore"))
+    return Message(body=normalize(text[: limits.TEXT_BYTES]), identity=of_text(data))
+
+
+def read_item(item: Item | Skipped) -> Message | Skipped:
+    """Like `read`, but one bad message never ends a batch."""
+    if isinstance(item, Skipped):
+        return item
+    try:
+        return read(item.content)
+    except LimitError as error:
+        return Skipped(item.source, "past a limit", LimitError(f"{item.source}: {error}"))
+    except Exception as error:
+        return Skipped(item.source, "unreadable", NbspamError(f"{item.source}: {describe(error)}"))
+
+
+def read_any(message: bytes | str) -> Message:
+    """What a program passes: a mail or a plain text, as bytes or already decoded."""
+    return read(message.encode(errors="ignore") if isinstance(message, str) else bytes(message))
+
+
+def _read_bytes(raw: bytes) -> Message:
+    sent = as_sent(raw)
+    stamp = () if sent is raw else marks.own_fields(raw)
+    if mail := open_mail(sent):
+        return _read_mail(mail, stamp)
+    body = normalize(charsets.decode(sent[: limits.TEXT_BYTES]))
+    return Message(body=body, identity=of_text(sent.removeprefix(BYTE_ORDER_MARK)), raw_fields=stamp)
+
+
+def _read_mail(mail: Mail, stamp: tuple[tuple[str, str], ...]) -> Message:
+    field, content = mail.root.field, mail.content
+    senders = headers.mailboxes(field["from"]) if "from" in field else []
+    sender = senders[-1].address if senders else ""
+    return Message(
+        subject=marks.without_tags(normalize(headers.decode(field.get("subject", ""), content.charset))),
+        body=normalize("\n".join(content.shown)),
+        attachments=normalize(" ".join(content.file_names())),
+        markup=normalize(" ".join(sorted(content.markup))),
+        headers=learned_fields(mail.fields, content.charset),
+        doubtful=normalize_fairly(content.doubtful),
+        alt=normalize(" ".join(content.alt)),
+        sender_name=normalize(headers.decode(" ".join([name for name, _ in senders]), content.charset)),
+        attributes=normalize(" ".join(sorted(content.attributes))),
+        layout=layout(field, sender, content.hidden_characters, content.images, content.link_hosts),
+        identity=of_mail(field, mail.root.body),
+        raw_fields=(*stamp, *mail.fields),
+    )
+
+
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+def as_sent(raw: bytes) -> bytes:
+    """What has been through `filter` or an mbox is still the same message, also where it had no header before."""
+    if len(raw) > limits.MESSAGE_BYTES:
+        raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB.")
+    return without_mbox_quoting(marks.without_verdicts(raw))
+
+
+def without_mbox_quoting(raw: bytes) -> bytes:
+    return re.sub(rb"(?m)^>++From ", b"From ", raw, count=limits.TEXT_CHARACTERS) if b">From " in raw else raw
+
+
+def open_mail(sent: bytes) -> Mail | None:
+    """None if this is plain text."""
+    fields, body = _split(sent)
+    # A mail saved whole as UTF-16 shows its header only when it is decoded.
+    if not fields and b"\0" in sent[:4]:
+        fields, body = _split(as_sent(charsets.decode(sent[: limits.TEXT_BYTES]).encode(errors="ignore")))
+    if not fields:
+        return None
+    splitter, root, reports = Splitter(), Part.of(fields, body), []
+    while wrapped := _wrapped_by_spamassassin(root, splitter):
+        report, original_fields, original = wrapped
+        if _was_relayed(fields):
+            reports.append(report)
+        fields, root = original_fields, original
+    content = Content(splitter)
+    content.add(root)
+    for report in reports:
+        content.add_as_doubtful(report)
+    return Mail(body.data, fields, root, content)
+
+
+def _split(raw: bytes) -> tuple[Fields, Span]:
+    """The fields and the body, or no fields if this is not a mail."""
+    raw = raw.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
+    start = marks.envelope_end(raw)
+    opening = raw[start : start + 1_000]
+    if b"\n" not in opening and b"\r" in opening.rstrip():
+        raw, start = as_sent(raw[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")), 0
+    fields, body = headers.split(Span(raw, start, len(raw)), is_outermost=True)
+    return fields if headers.look_like_mail(fields) else [], body
+
+
+def _wrapped_by_spamassassin(root: Part, splitter: Splitter) -> tuple[Part, Fields, Part] | None:
+    """The report, and the fields and root of the original, if the mail is nothing but these two."""
+    data, start, end = root.body
+    if root.media_type != "multipart/mixed" or data.find(b"x-spam-type=", start, min(end, start + 2**16)) < 0:
+        return None
+    # The parts are split again if this is no wrapper, and must not count twice towards the limits.
+    match Splitter().children(root):
+        case [report, attached] if (
+            report.media_type == "text/plain" and attached.parameters.get("x-spam-type") == "original"
+        ):
+            decoder = attached.decoder
+            message = Span.of(decoder(data[attached.body.start : attached.body.end])) if decoder else attached.body
+            fields, original = splitter.enclosed(attached, message)
+            senders = {headers.sole_address(part.field.get("from", "")) for part in (root, original)}
+            return (report, fields, original) if fields and len(senders) == 1 else None
+    return None
+
+
+def _was_relayed(fields: Fields) -> bool:
+    """A wrapper that came from another host may be a spammer's, with the pitch in place of the report."""
+    hops = (value for name, value in fields if name == "received")
+    return not all(re.search(r"(?i)with\s++(?:SpamAssassin|LMTP)|^\s*+by\s", hop) for hop in hops)
+
+
+_AUTHORS_FIELDS = ("message-id", "date", "from", "to", "cc")
+_WHITE_SPACE = b" \t\r\n"
+_BLOCK_BYTES = 2**20
+_MOST_WORDS = 100_000
+
+
+def of_mail(field: dict[str, str], body: Span) -> int:
+    """White space does not count, since programs on the way fold fields anew and change the ends of lines."""
+    header = "\0".join(
+        [*(field.get(name, "") for name in _AUTHORS_FIELDS), raw_subject_without_tags(field.get("subject", "")), ""]
+    )
+    hasher = xxh3_64(header.encode("latin-1").translate(None, _WHITE_SPACE))
+    data, start, end = body
+    for at in range(start, end, _BLOCK_BYTES):
+        hasher.update(data[at : min(at + _BLOCK_BYTES, end)].translate(None, _WHITE_SPACE))
+    return hasher.intdigest()
+
+
+def of_text(text: bytes) -> int:
+    """With no header to tell two short texts apart, the breaks between words count, though not what they are."""
+    *words, rest = text.split(None, _MOST_WORDS) or [b""]
+    return xxh3_64_intdigest(b" ".join([*words, rest.translate(None, _WHITE_SPACE)]))
+
+
+# Whatever is cut ends a line, and what is left of that line must not turn into a boundary.
+_GAP = b"[cut]\n"
+
+
+def kept(raw: bytes) -> bytes:
+    """The mail without what is not read: the bodies of attachments that are not text, and text past the limits.
+
+    It reads as `raw` does, but may have another identity.
+    """
+    sent = as_sent(raw)
+    stamp = b"".join(f"{name}:{value}\n".encode("latin-1") for name, value in marks.own_fields(raw))
+    mail = open_mail(sent)
+    if mail is None:
+        return raw if len(raw) <= limits.TEXT_BYTES else stamp + sent[: limits.TEXT_BYTES]
+    cuts = sorted(
+        (start, end) for data, start, end in mail.content.unread if data is mail.data and end - start > len(_GAP)
+    )
+    if not cuts:
+        return raw
+    pieces, at = [stamp], 0
+    for start, end in cuts:
+        pieces += [mail.data[at:start], _GAP]
+        at = end
+    return b"".join([*pieces, mail.data[at:]])
+
+
+# Under a country's domain, these are registries, as in example.com.cn.
+_REGISTRIES = frozenset({"ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"})
+
+
+def layout(field: dict[str, str], sender: str, hidden_characters: int, images: int, link_hosts: Collection[str]) -> str:
+    tokens = [f"hidden:{_bucket(hidden_characters)}", f"images:{_bucket(images)}", f"links:{_bucket(len(link_hosts))}"]
+    if not sender:
+        return " ".join(tokens)
+    home = _domain(sender)
+    if link_hosts:
+        at_home = {_domain(host) == home for host in set(link_hosts)}
+        tokens.append("links:" + ("mixed" if len(at_home) == 2 else _whose(at_home.pop())))
+    for name in ("return-path", "reply-to"):
+        if name in field:
+            tokens.append(f"{name}:{_whose(_domain(headers.sole_address(field[name])) == home)}")
+    return " ".join(tokens)
+
+
+def _bucket(count: int) -> int:
+    """The count, rounded down to a power of two."""
+    return 1 << count.bit_length() >> 1
+
+
+def _whose(is_senders: bool) -> str:
+    return "same-domain" if is_senders else "other-domain"
+
+
+def _domain(host_or_address: str) -> list[str]:
+    """The labels that its owner registered, near enough: a miss only changes one token."""
+    labels = host_or_address.rpartition("@")[2].rstrip(".").split(".")
+    return labels[-3:] if len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES else labels[-2:]
+
+
+_MESSAGE_ID = r"<([^<>\s]++)>"
+
+
+class Envelope(NamedTuple):
+    sender: str
+    recipients: list[str]
+    """The addresses of To and Cc, in lower case."""
+    message_id: str
+    """Without its angle brackets, as `replies_to` gives them. Empty if there is none."""
+    date: float | None
+    """In seconds since 1970."""
+
+
+def envelope(message: Message) -> Envelope:
+    listed = (mailbox.address for value in _values(message, "to", "cc") for mailbox in headers.mailboxes(value))
+    written = next(iter(_values(message, "message-id")), "")
+    message_id = found[1] if (found := re.search(_MESSAGE_ID, written)) else written.strip("<> \t\r\n")
+    return Envelope(sender_address(message), list(dict.fromkeys(filter(None, listed))), message_id, _date(message))
+
+
+def sender_address(message: Message) -> str:
+    """The address in From, in lower case. Empty unless there is exactly one."""
+    return headers.sole_address(",".join(_values(message, "from")))
+
+
+def replies_to(message: Message) -> list[str]:
+    """The ids in In-Reply-To and References."""
+    values = _values(message, "in-reply-to", "references")
+    return list(dict.fromkeys(re.findall(_MESSAGE_ID, " ".join(values)))) if values else []
+
+
+def fails_dmarc(message: Message) -> bool:
+    """Whether a server on the way found that the message is not from the domain in its From."""
+    results = _values(message, "authentication-results")
+    return any(re.search(r"(?i)(?:^|[;\s])dmarc\s*+=\s*+fail\b", result) for result in results)
+
+
+def filed_log_odds(message: Message) -> float | None:
+    """The log-odds with which nbspam stamped the message as spam, if it did."""
+    for stamp in _values(message, marks.OWN_FIELD.lower()):
+        if found := re.match(r"(?s)\s*+spam\s*+;.*?log-odds=(-?\d{1,9}(?:\.\d+)?)", stamp):
+            return float(found[1])
+    return None
+
+
+def _values(message: Message, *names: str) -> list[str]:
+    return [value for name, value in message.raw_fields if name in names]
+
+
+def _date(message: Message) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        parsed = parsedate_tz(next(iter(_values(message, "date")), ""))
+        return float(mktime_tz(parsed)) if parsed else None
+    except (ValueError, OverflowError):
+        return None

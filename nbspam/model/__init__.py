@@ -1,1 +1,0 @@
-"""Counts, look-up, the score and the verdict. One message is classified without numpy."""

@@ -1,1 +1,0 @@
-"""What people see: lines, tables, progress and pictures."""

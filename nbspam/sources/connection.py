@@ -1,0 +1,139 @@
+"""Connect to an IMAP server safely, and log in."""
+
+import ipaddress
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+
+from nbspam import __version__
+from nbspam.errors import LoginError, TemporaryError, UnavailableError
+from nbspam.sources.mailbox import Account, Credentials
+
+_TIMEOUT_SECONDS = 60
+# The response codes (RFC 5530) of a refusal that is not about the password.
+_TRY_LATER = r"\[(?:UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]"
+_ADVICE = {
+    r"qq|foxmail|163|126|yeah": "Turn IMAP on in the web mail's settings, and give the authorisation code (授权码) "
+    "that it shows, not the account's password.",
+    r"gmail|googlemail|icloud|me|yahoo": "Give an app password, made in the account's security settings.",
+    r"outlook|office365|hotmail|live": "Microsoft takes only OAuth: add --oauth, with a command that prints a token.",
+}
+_GENERAL_ADVICE = (
+    "Check the user name and the password, and that IMAP is turned on. QQ and 163 want an authorisation code (授权码), "
+    "Gmail and iCloud an app password, and Outlook --oauth."
+)
+
+
+class Client(IMAPClient):  # type: ignore[misc]
+    def _poll_socket(self, sock: Any, timeout: float | None = None) -> Any:
+        # News that came in one packet with the answer to IDLE is already buffered, where polling cannot see it.
+        return timeout == 0 or super()._poll_socket(sock, timeout)
+
+
+def connect(account: Account, credentials: Credentials) -> Client:
+    secret = credentials.secret(account)
+    with explained(account):
+        context = ssl.create_default_context()
+        client = Client(
+            account.host, account.port, ssl=account.scheme == "imaps", ssl_context=context, timeout=_TIMEOUT_SECONDS
+        )
+        try:
+            if account.scheme == "imap":
+                _start_tls(client, account, context)
+            _log_in(client, account, secret, credentials.oauth)
+            _introduce(client)
+        except BaseException:
+            hang_up(client)
+            raise
+    # Names go back to the server exactly as it spelled them, and times keep their zone.
+    client.folder_encode = client.normalise_times = False
+    return client
+
+
+def hang_up(client: Client) -> None:
+    with suppress(OSError, IMAPClientError):
+        client.shutdown()
+
+
+@contextmanager
+def explained(account: Account) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLCertVerificationError as error:
+        raise UnavailableError(
+            f"the certificate of {account.host} is not trusted: {error.verify_message.rstrip('.')}. "
+            "If a private authority signed it, name that authority's certificate in $SSL_CERT_FILE."
+        ) from None
+    except (OSError, IMAPClientAbortError, UnicodeError) as error:
+        raise TemporaryError(f"the connection to {account.host}:{account.port} failed: {error!s:.300}") from None
+    except IMAPClientError as error:
+        raise TemporaryError(f"{account.host} answered: {error!s:.300}") from None
+
+
+def _start_tls(client: Client, account: Account, context: ssl.SSLContext) -> None:
+    if client.has_capability("STARTTLS"):
+        client.starttls(context)
+    elif not is_loopback(account.host):
+        raise UnavailableError(f"{account.host} offers no STARTTLS, so the password was not sent. Use imaps://.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _log_in(client: Client, account: Account, secret: str, oauth: bool) -> None:
+    try:
+        if oauth:
+            client.oauth2_login(account.user, secret)
+        # LOGIN is what every provider takes, but it carries only ASCII, and the user's name goes unquoted.
+        elif secret.isascii() and re.fullmatch(r"[\w.@+=/'-]+", account.user, re.ASCII):
+            client.login(account.user, secret)
+        else:
+            client.plain_login(account.user, secret)
+    except IMAPClientError as error:
+        answer = _without(secret, error.__context__ or error)
+        if isinstance(error.__context__, IMAPClientAbortError) or re.search(_TRY_LATER, str(error)):
+            raise TemporaryError(f"{account.host} cannot log in now: {answer}") from None
+        raise LoginError(f"{account.host} refused {account.user}: {answer}. {_advice(account, oauth)}") from None
+
+
+def _without(secret: str, error: BaseException) -> str:
+    """The server's answer, unless it repeats some of the secret in any spelling."""
+    first = error.args[0] if error.args else ""
+    answer = first.decode(errors="replace") if isinstance(first, bytes) else str(first)
+    pieces = re.findall(r"\w{4,}", secret) or [secret]
+    is_safe = not any(piece in answer for piece in pieces) and not re.search(r"[A-Za-z0-9+]{24}", answer)
+    return answer[:300].rstrip(".") if is_safe else "(an answer that may repeat the password)"
+
+
+def _advice(account: Account, oauth: bool) -> str:
+    if oauth:
+        return "Check that the token is fresh and allows IMAP."
+    known = (advice for names, advice in _ADVICE.items() if re.search(rf"\b(?:{names})\.(?:com|net)$", account.host))
+    return next(known, _GENERAL_ADVICE)
+
+
+def _introduce(client: Client) -> None:
+    """163 and 126 open no folder for a client that has not said what it is."""
+    if client.has_capability("ID"):
+        with unless_refused():
+            client.id_({"name": "nbspam", "version": __version__})
+
+
+@contextmanager
+def unless_refused() -> Iterator[None]:
+    """Go on if the server says no, but not if the connection is lost."""
+    try:
+        yield
+    except IMAPClientAbortError:
+        raise
+    except IMAPClientError:
+        pass

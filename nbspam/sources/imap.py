@@ -1,0 +1,290 @@
+"""An IMAP account. A folder is opened read-only, except to move mail out of it."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import nullcontext, suppress
+from itertools import pairwise
+from typing import Any
+
+from imapclient import imap_utf7
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+
+from nbspam import limits
+from nbspam.errors import MissingError, TemporaryError, WriteError
+from nbspam.items import Item, Skipped, too_large
+from nbspam.sources.connection import connect, explained, hang_up, unless_refused
+from nbspam.sources.folders import Role, decode_name, role_of, role_of_attributes
+from nbspam.sources.mailbox import Account, Credentials, Flag, Folder, Stat, Status
+
+_POLL_SECONDS = 5
+# Python takes reply lines of up to a million bytes, and servers take commands of about 8,000.
+_UIDS_IN_REPLY = 50_000
+_UIDS_IN_COMMAND = 500
+_BYTES_IN_FETCH = 2**23
+_MOST_HANG_UPS_IN_A_ROW = 20
+_INBOX = Folder("INBOX", Role.INBOX, "INBOX")
+
+
+class Imap:
+    """A key is UIDVALIDITY:UID, so that none outlives the server's numbering."""
+
+    def __init__(self, account: Account, credentials: Credentials) -> None:
+        self._account = account
+        self._credentials = credentials
+        self._client = connect(account, credentials)
+        self._selected: tuple[str, bool] | None = None
+        self._selection: dict[bytes, Any] = {}
+        self._statuses: dict[str, dict[bytes, int]] = {}
+        self._listed: dict[str, tuple[str, int, set[str]]] = {}
+        """For each huge folder: its prefix, its UIDNEXT and all its keys, when it was last listed."""
+        self._hang_ups = 0
+        self._own_prefix = ""
+        self._foreign_prefixes: tuple[str, ...] = ()
+        with explained(account), unless_refused():
+            own, *foreign = self._client.namespace()
+            self._own_prefix = _text(own[0][0]) if own else ""
+            self._foreign_prefixes = tuple(_text(prefix) for group in foreign for prefix, _ in group or () if prefix)
+
+    def folders(self) -> list[Folder]:
+        with explained(self._account):
+            listed = [(list(map(_text, flags)), _text(sep), _text(n)) for flags, sep, n in self._client.list_folders()]
+        declared = {name: role for flags, _, name in listed if (role := role_of_attributes(flags))}
+        return [_INBOX] + [
+            _folder(name, separator or "/", declared)
+            for flags, separator, name in listed
+            if name.upper() != "INBOX" and name.isascii() and not name.startswith(self._foreign_prefixes)
+            if not {"\\noselect", "\\nonexistent"} & set(map(str.lower, flags))
+        ]
+
+    def status(self, folder: Folder) -> Status | None:
+        with explained(self._account), unless_refused():
+            has_modseq = self._client.has_capability("CONDSTORE")
+            self._catch_up(folder)
+            asked = ["UIDVALIDITY", "UIDNEXT", "MESSAGES", *["HIGHESTMODSEQ"] * has_modseq]
+            status = self._client.folder_status(folder.location, asked)
+            self._statuses[folder.location] = status
+            if self._is_open(folder) and status.get(b"UIDVALIDITY") != self._selection.get(b"UIDVALIDITY"):
+                self._selected = None
+            # Only the modification sequence shows a change of flags, which matters in these two folders.
+            needed = b"HIGHESTMODSEQ" if folder.role in (Role.INBOX, Role.JUNK) else b"UIDNEXT"
+            version = str(sorted(status.items())) if status.get(needed) else None
+            return Status(str(status.get(b"UIDVALIDITY")), version)
+        return None
+
+    def keys(self, folder: Folder) -> set[str] | None:
+        is_needed = folder.role in (Role.INBOX, Role.JUNK)
+        with explained(self._account), nullcontext() if is_needed else unless_refused():
+            self._catch_up(folder)
+            self._select(folder)
+            if self._size(folder) <= _UIDS_IN_REPLY:
+                return self._search(folder, ["UNDELETED"])
+            return self._all_keys(folder) - self._search(folder, ["DELETED"])
+        return None
+
+    def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]:
+        with explained(self._account):
+            uids = self._uids(folder, keys)
+            return self._search(folder, [flag.name], min(uids)).intersection(keys) if uids else set()
+
+    def stats(self, folder: Folder, keys: Collection[str]) -> dict[str, Stat]:
+        stats = {}
+        with explained(self._account):
+            uids = self._uids(folder, keys)
+            for start in range(0, len(uids), _UIDS_IN_COMMAND):
+                fetched = self._fetch_any(folder, uids[start : start + _UIDS_IN_COMMAND], "INTERNALDATE", "RFC822.SIZE")
+                for key, data in fetched:
+                    date = data.get(b"INTERNALDATE")
+                    stats[key] = Stat(date.timestamp() if date else time.time(), data.get(b"RFC822.SIZE") or 0)
+        return stats
+
+    def read(self, folder: Folder, keys: Collection[str]) -> Iterator[tuple[str, Item | Skipped]]:
+        stats = self.stats(folder, keys)
+        large = [key for key, stat in stats.items() if stat.size > limits.MESSAGE_BYTES]
+        yield from ((key, too_large(self._source(folder, key))) for key in large)
+        for batch in _batches((key, stat) for key, stat in stats.items() if stat.size <= limits.MESSAGE_BYTES):
+            with explained(self._account):
+                fetched = self._fetch_any(folder, self._uids(folder, batch), "BODY.PEEK[]")
+            for key, data in fetched:
+                source = self._source(folder, key)
+                if isinstance(raw := data.get(b"BODY[]"), bytes) and raw:
+                    yield key, Item(source, raw, arrival=stats[key].arrival)
+                else:
+                    yield key, Skipped(source, "unreadable", MissingError(f"the server cannot read {source}."))
+
+    def move(self, folder: Folder, key: str, target: Folder) -> bool:
+        with explained(self._account):
+            uids = self._uids(folder, [key], writable=True)
+            if not uids or not self._client.search(["UID", uids[0], "UNDELETED"]):
+                return False
+            has_move = self._client.has_capability("MOVE")
+            try:
+                (self._client.move if has_move else self._client.copy)(uids, target.location)
+            except IMAPClientAbortError:
+                raise
+            except IMAPClientError as error:
+                raise WriteError(f"cannot move {self._source(folder, key)} to {target.name}: {error!s:.300}") from None
+        if not has_move:
+            self.finish_move(folder, key)
+        return True
+
+    def finish_move(self, folder: Folder, key: str) -> None:
+        with explained(self._account):
+            if not (uids := self._uids(folder, [key], writable=True)):
+                return
+            self._client.add_flags(uids, [b"\\Deleted"], silent=True)
+            if self._client.has_capability("UIDPLUS"):
+                self._client.uid_expunge(uids)
+            # A plain EXPUNGE also destroys what the user has flagged. Then the original waits for the user's own.
+            elif self._search(folder, ["DELETED"]) == {key}:
+                self._client.expunge()
+
+    def create(self, name: str) -> Folder:
+        location = self._own_prefix + imap_utf7.encode(name).decode().removeprefix(self._own_prefix)
+        with explained(self._account):
+            # Many mail programs show only subscribed folders, so a lost connection must not leave it unsubscribed.
+            with unless_refused():
+                self._client.subscribe_folder(location)
+            self._client.create_folder(location)
+            with unless_refused():
+                self._client.subscribe_folder(location)
+        return Folder(decode_name(location), Role.JUNK, location)
+
+    def wait(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        with explained(self._account):
+            while (left := deadline - time.monotonic()) > 0 and not self._inbox_has_changed():
+                if self._client.has_capability("IDLE"):
+                    self._idle(left)
+                    return
+                time.sleep(min(left, _POLL_SECONDS))
+
+    def close(self) -> None:
+        # Never CLOSE, which expunges.
+        with suppress(OSError, IMAPClientError):
+            self._client.socket().settimeout(1)
+            self._client.logout()
+        hang_up(self._client)
+
+    def _inbox_has_changed(self) -> bool:
+        before = self._statuses.get(_INBOX.location)
+        self._select(_INBOX)
+        self.status(_INBOX)
+        return self._statuses.get(_INBOX.location) != before
+
+    def _idle(self, seconds: float) -> None:
+        self._client.idle()
+        if not self._client.idle_check(0):
+            self._client.idle_check(seconds)
+        self._client.idle_done()
+
+    def _select(self, folder: Folder, *, writable: bool = False) -> None:
+        """Opening a huge folder can take a server seconds, so one that is open stays so."""
+        if self._selected not in ((folder.location, writable), (folder.location, True)):
+            self._selected = None
+            self._selection = self._client.select_folder(folder.location, readonly=not writable)
+            self._selected = (folder.location, writable)
+
+    def _is_open(self, folder: Folder) -> bool:
+        return self._selected is not None and self._selected[0] == folder.location
+
+    def _catch_up(self, folder: Folder) -> None:
+        """What a server says of the open folder may be as old as the last command on it."""
+        if self._is_open(folder):
+            self._client.noop()
+
+    def _prefix(self) -> str:
+        return f"{self._selection.get(b'UIDVALIDITY')}:"
+
+    def _uids(self, folder: Folder, keys: Collection[str], *, writable: bool = False) -> list[int]:
+        """Open the folder, and return the UIDs of the keys that it still honours."""
+        if not keys:
+            return []
+        self._select(folder, writable=writable)
+        prefix = self._prefix()
+        return sorted(int(key.removeprefix(prefix)) for key in keys if key.startswith(prefix))
+
+    def _size(self, folder: Folder) -> int:
+        return self._statuses.get(folder.location, {}).get(b"MESSAGES", 0)
+
+    def _all_keys(self, folder: Folder) -> set[str]:
+        """A huge folder is slow to list. If the last list and the mail since add up to it, nothing has left."""
+        prefix, first_new, keys = self._listed.get(folder.location, ("", 1, set()))
+        keys = keys | self._search(folder, ["ALL"], first_new) if prefix == self._prefix() else set()
+        if len(keys) != self._size(folder):
+            keys = self._search(folder, ["ALL"])
+        self._listed[folder.location] = self._prefix(), self._statuses[folder.location].get(b"UIDNEXT", 1), keys
+        return keys
+
+    def _search(self, folder: Folder, criteria: list[str], first: int = 1) -> set[str]:
+        count, prefix = self._size(folder), self._prefix()
+        if count <= _UIDS_IN_REPLY:
+            uids = self._client.search(criteria)
+        else:
+            positions = ",".join(map(str, range(_UIDS_IN_REPLY, count, _UIDS_IN_REPLY)))
+            bounds = [first, *(uid for uid in sorted(self._client.search([positions])) if uid > first), "*"]
+            spans = (f"{low}:{high}" for low, high in pairwise(bounds))
+            uids = [uid for span in spans for uid in self._client.search(["UID", span, *criteria])]
+        return {f"{prefix}{uid}" for uid in uids}
+
+    def _fetch_any(self, folder: Folder, uids: list[int], *parts: str) -> list[tuple[str, dict[bytes, Any]]]:
+        """A server refuses a whole FETCH, or hangs up, over one message that it cannot read. That one gets no data."""
+        prefix = self._prefix()
+        fetched = self._try_fetch(folder, uids, parts)
+        if fetched is None:
+            fetched = {}
+            for uid in uids:
+                alone = self._try_fetch(folder, [uid], parts)
+                fetched |= {uid: {}} if alone is None else alone
+        return [(f"{prefix}{uid}", data) for uid, data in fetched.items()]
+
+    def _try_fetch(self, folder: Folder, uids: list[int], parts: tuple[str, ...]) -> dict[int, dict[bytes, Any]] | None:
+        try:
+            fetched: dict[int, dict[bytes, Any]] = self._client.fetch(uids, parts)
+        except (IMAPClientAbortError, ConnectionError):
+            self._reconnect(folder, self._prefix())
+            return None
+        except IMAPClientError:
+            return None
+        self._hang_ups = 0
+        return fetched
+
+    def _reconnect(self, folder: Folder, prefix: str) -> None:
+        hang_up(self._client)
+        self._hang_ups += 1
+        if self._hang_ups > _MOST_HANG_UPS_IN_A_ROW:
+            raise TemporaryError(f"{self._account.host} keeps hanging up while it sends {folder.name}.")
+        self._client = connect(self._account, self._credentials)
+        self._selected = None
+        self._select(folder)
+        if self._prefix() != prefix:
+            raise TemporaryError(f"{self._account.host} has numbered {folder.name} anew. Run the command again.")
+
+    def _source(self, folder: Folder, key: str) -> str:
+        return f"{folder.name}:{key.partition(':')[2]}"
+
+
+def _text(atom: bytes | str | None) -> str:
+    return atom.decode(errors="replace") if isinstance(atom, bytes) else atom or ""
+
+
+def _folder(location: str, separator: str, declared: dict[str, Role]) -> Folder:
+    name = decode_name(location)
+    if location in declared:
+        return Folder(name, declared[location], location, is_declared=True)
+    # A folder below one whose role the server gives is judged as if that one had the role's usual name.
+    parent = max((other for other in declared if location.startswith(other + separator)), key=len, default=None)
+    role = role_of(declared[parent].value + location.removeprefix(parent) if parent else location, separator + "/")
+    return Folder(name, Role.KEPT if role is Role.INBOX else role, location)
+
+
+def _batches(stats: Iterable[tuple[str, Stat]]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for key, stat in stats:
+        batch.append(key)
+        size += stat.size
+        if size >= _BYTES_IN_FETCH or len(batch) == _UIDS_IN_COMMAND:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,161 @@
+"""What sorting and training need of a mailbox, and the address and secret by which one is opened."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+from nbspam.errors import LoginError, TemporaryError, UsageError
+from nbspam.items import Item, Skipped
+from nbspam.sources.folders import Role, role_of
+
+
+class Folder(NamedTuple):
+    name: str
+    """As a person reads it."""
+    role: Role
+    location: str
+    """As the file system or the server spells it."""
+    is_declared: bool = False
+    """Whether the user or the server gave the role, and not only the name."""
+
+
+class Status(NamedTuple):
+    generation: str
+    """Changes when another folder takes this one's name, or the server numbers its messages anew."""
+    version: str | None
+    """Changes whenever the folder's mail does. None where that cannot be told."""
+
+
+class Stat(NamedTuple):
+    arrival: float
+    size: int
+
+
+class Flag(Enum):
+    """The value is the flag's letter in a Maildir, and the name its search key in IMAP."""
+
+    SEEN = "S"
+    ANSWERED = "R"
+    DRAFT = "D"
+
+
+class Mailbox(Protocol):
+    """A key names one message for as long as it stays in its folder. A message that has gone is left out of results."""
+
+    def folders(self) -> list[Folder]: ...
+
+    def status(self, folder: Folder) -> Status | None:
+        """None for a folder that cannot be opened."""
+
+    def keys(self, folder: Folder) -> set[str] | None:
+        """Of the messages that are not flagged as deleted. None if, not being inbox or junk, it cannot be opened."""
+
+    def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]: ...
+
+    def stats(self, folder: Folder, keys: Collection[str]) -> dict[str, Stat]: ...
+
+    def read(self, folder: Folder, keys: Collection[str]) -> Iterator[tuple[str, Item | Skipped]]: ...
+
+    def move(self, folder: Folder, key: str, target: Folder) -> bool:
+        """Whether the message was still there to move."""
+
+    def finish_move(self, folder: Folder, key: str) -> None:
+        """Remove the original that an interrupted move left behind, once its copy is known to have arrived."""
+
+    def create(self, name: str) -> Folder:
+        """Make a junk folder."""
+
+    def wait(self, seconds: float) -> None:
+        """Return early if the inbox has changed since its status was taken."""
+
+    def close(self) -> None: ...
+
+
+def with_junk(folders: list[Folder], name: str | None) -> list[Folder]:
+    """The folders, of which the one that the user names is junk."""
+    named = find_folder(folders, name) if name else None
+    role = named.role if named else role_of(name or "")
+    if role not in (Role.JUNK, Role.DOUBTFUL, Role.KEPT):
+        raise UsageError(f"{name} cannot be the junk folder, since it is the {role.value} folder.")
+    return [folder._replace(role=Role.JUNK) if folder is named else folder for folder in folders]
+
+
+def find_folder(folders: list[Folder], name: str) -> Folder | None:
+    def plain(spelling: str) -> str:
+        return spelling.casefold().replace("/", ".").strip(".").removeprefix("inbox.")
+
+    exact = (folder for folder in folders if name in (folder.name, folder.location))
+    alike = (folder for folder in folders if plain(folder.name) == plain(name))
+    return next(exact, None) or next(alike, None)
+
+
+_URL = r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(?:INBOX/?)?)?"
+_PORTS = {"imap": 143, "imaps": 993}
+_WAYS_TO_GIVE = "Give it with --password-command or in $NBSPAM_PASSWORD"
+
+
+class Account(NamedTuple):
+    scheme: str
+    user: str
+    host: str
+    port: int
+
+    @classmethod
+    def from_url(cls, url: str) -> "Account":
+        from urllib.parse import unquote
+
+        if ":" in url.partition("://")[2].rpartition("@")[0]:
+            raise UsageError(f"a password in the URL would be seen by other users of this machine. {_WAYS_TO_GIVE}.")
+        parts = re.fullmatch(_URL, url)
+        if not parts or not unquote(parts[2]).isprintable() or not 0 < int(parts[4] or 1) < 2**16:
+            raise UsageError("write the account as imaps://USER@HOST[:PORT], such as imaps://me@qq.com@imap.qq.com")
+        scheme = parts[1].lower()
+        return cls(scheme, unquote(parts[2]), parts[3].strip("[]").lower(), int(parts[4] or _PORTS[scheme]))
+
+    @property
+    def name(self) -> str:
+        """The same by TLS and by STARTTLS."""
+        return f"{self.user}@{self.host}" + ("" if self.port in _PORTS.values() else f":{self.port}")
+
+
+class Credentials:
+    def __init__(self, password_command: str | None = None, oauth: bool = False) -> None:
+        self.password_command = password_command
+        self.oauth = oauth
+        self._typed = ""
+
+    def secret(self, account: Account) -> str:
+        """The command runs at each login, since a token expires. A person is asked once."""
+        if self.password_command:
+            secret = _first_line_of(self.password_command)
+        else:
+            secret = os.environ.get("NBSPAM_PASSWORD", "").rstrip("\r\n") or self._typed or self._ask(account)
+        if not secret:
+            raise LoginError(f"the password of {account.name} is empty. {_WAYS_TO_GIVE}.")
+        if re.search(r"[\0-\x08\n-\x1f\ud800-\udfff]", secret):
+            raise LoginError(f"the password of {account.name} holds a control character, or is not UTF-8.")
+        return secret
+
+    def _ask(self, account: Account) -> str:
+        import getpass
+
+        if not os.isatty(0):
+            raise UsageError(f"{account.name} needs a password, and there is no terminal to ask on. {_WAYS_TO_GIVE}.")
+        try:
+            self._typed = getpass.getpass(f"{'Token' if self.oauth else 'Password'} of {account.name}: ")
+        except EOFError:
+            return ""
+        return self._typed
+
+
+def _first_line_of(command: str) -> str:
+    import subprocess
+
+    done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        # The shell's codes for a command that it cannot run. Any other may pass, as when a keyring is still locked.
+        fault = UsageError if done.returncode in (126, 127) else TemporaryError
+        raise fault(f"--password-command failed with exit code {done.returncode}.")
+    return done.stdout.partition(b"\n")[0].removesuffix(b"\r").decode("utf-8-sig", "surrogateescape")

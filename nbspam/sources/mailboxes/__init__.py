@@ -1,1 +1,0 @@
-"""A Maildir or an IMAP account, behind one interface."""

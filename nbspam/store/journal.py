@@ -1,0 +1,91 @@
+"""The list of what a model was taught since it was trained, oldest first."""
+
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from nbspam.bayes.data import Column
+from nbspam.mail.message import Message, read
+
+Content = bytes | str | Message
+"""A mail, a plain text, or the text that a format 1 model kept of a mail."""
+
+_TITLE_CHARACTERS = 200
+
+# The first byte of a packed message says which kind of content it is.
+_MAIL, _PLAIN_TEXT, KEPT_TEXT = b"m", b"t", b"r"
+
+CORRECTION = "correction"
+OBSERVED = "observed"
+"""Ordinary training on mail that a person left where it was. It pins nothing, and a correction overrules it."""
+TRAINING = "training"
+"""A message that a program added to a fitted estimator. It pins nothing."""
+MERGED = "merged"
+"""A correction whose counts lie in the trained layer, as those of a format 1 model do."""
+
+
+class Correction(NamedTuple):
+    """What `learn`, `forget` or `sort` said of one message. A later one for the same message overrules it."""
+
+    digest: int
+    label: str | None
+    """None if the message is forgotten."""
+    time: float
+    """Shared by all that one command taught."""
+    kind: str = CORRECTION
+    sender: str = ""
+    subject: str = ""
+    is_forged: bool = False
+    """Whether it failed DMARC, and so says nothing about its sender."""
+    packed: bytes | memoryview = b""
+    """The message, kept so that it can be taken out again, weighed anew and carried over to other settings."""
+
+    @property
+    def id(self) -> str:
+        return f"{round(self.time * 1_000):011x}{self.digest >> 28:09x}"
+
+    def content(self) -> Content:
+        form, data = self.packed[:1], zlib.decompress(self.packed[1:])
+        return data if form == _MAIL else data.decode() if form == _PLAIN_TEXT else Message(*json.loads(data))
+
+    def message(self) -> Message:
+        return read(self.content())
+
+
+def pack(content: Content) -> bytes:
+    if isinstance(content, Message):
+        return KEPT_TEXT + zlib.compress(json.dumps(content[:5], ensure_ascii=False).encode())
+    if isinstance(content, str):
+        return _PLAIN_TEXT + zlib.compress(content.encode(errors="ignore"))
+    return _MAIL + zlib.compress(content)
+
+
+def title(message: Message) -> str:
+    """What a list shows of a message: its subject or, for a plain text, its start."""
+    return (message.subject if message.raw_fields else message.subject or message.body)[:_TITLE_CHARACTERS]
+
+
+def in_force(corrections: Iterable[Correction]) -> dict[int, Correction]:
+    """The last correction of each message, by digest."""
+    return {correction.digest: correction for correction in corrections}
+
+
+def to_columns(corrections: Sequence[Correction]) -> list[Column]:
+    if not corrections:
+        return []
+    facts = json.dumps([correction[:-1] for correction in corrections]).encode()
+    packed = b"".join(correction.packed for correction in corrections)
+    offsets = Column.listing("q", accumulate((len(correction.packed) for correction in corrections), initial=0))
+    return [Column.of_bytes(facts), offsets, Column.of_bytes(packed)]
+
+
+def from_columns(columns: Sequence[Column], with_messages: bool = True) -> list[Correction]:
+    if not columns:
+        return []
+    facts, offsets = json.loads(bytes(columns[0].read())), columns[1].tolist()
+    packed = memoryview(columns[2].read() if with_messages else b"")
+    return [
+        Correction._make([*row, packed[start:end]]) for row, (start, end) in zip(facts, pairwise(offsets), strict=True)
+    ]

@@ -1,0 +1,172 @@
+"""Open a model file of any kind and format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+from nbspam.bayes.data import Column, Knowledge
+from nbspam.bayes.methods import choose
+from nbspam.bayes.model import Model, TextModel
+from nbspam.errors import MissingError, ModelError, UsageError
+from nbspam.items import cannot_read
+from nbspam.store import npz
+from nbspam.store.files import is_vacant
+from nbspam.store.files import model_path as model_path
+from nbspam.store.npz import FORMAT, check_versions, damaged, read_archive, starts_like_archive
+
+if TYPE_CHECKING:
+    from nbspam.bayes.gaussian import GaussianModel
+
+Stored: TypeAlias = "Knowledge | GaussianModel"
+
+_START_BYTES = 200
+
+
+def read(path: str, *, check_all: bool = False) -> Stored:
+    """Of an npz file, next to nothing is read until it is needed, unless all of it is to be checked."""
+    try:
+        with open(path, "rb", buffering=0) as file, as_damage(path):
+            start = file.read(_START_BYTES)
+            if starts_like_archive(start):
+                stored = _from_archive(file, path, check_all)
+            elif _starts_like_json(start):
+                stored = _from_json(start + file.read(), path)
+            else:
+                raise ModelError(f"{path} is not an nbspam model, or its start is damaged.")
+            if isinstance(stored, Knowledge) and not _fits_together(stored):
+                raise damaged(path, "its parts do not fit together")
+            return stored
+    except FileNotFoundError:
+        raise MissingError(f"there is no model at {path}. Make one with nbspam train, or name one with -m.") from None
+    except OSError as error:
+        raise cannot_read(path, error) from error
+
+
+def is_model(path: str) -> bool:
+    """Whether a file is one of ours, even if it is damaged."""
+    with open(path, "rb") as file:
+        start = file.read(_START_BYTES)
+    return starts_like_archive(start) or _starts_like_json(start)
+
+
+@contextmanager
+def as_damage(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, RecursionError, UsageError) as error:
+        raise damaged(path, "it is cut off or malformed") from error
+
+
+def _starts_like_json(start: bytes) -> bool:
+    return b"".join(start.removeprefix(b"\xef\xbb\xbf").split()).startswith(b'{"format":"%b"' % FORMAT.encode())
+
+
+def _from_archive(file: BinaryIO, path: str, check_all: bool) -> Stored:
+    header, members = read_archive(file, path)
+    check_versions(header, path)
+    for member in members.values() if check_all else ():
+        for _ in member.blocks():
+            pass
+    if "columns" in header:
+        from nbspam.store import gaussian
+
+        return gaussian.from_header(header, members["rows"], path)
+    if header["format_version"] == 1:
+        from nbspam.store import format1
+
+        return format1.from_members(header, members, path)
+    return npz.from_members(header, members, path)
+
+
+def _from_json(data: bytes, path: str) -> Stored:
+    from nbspam.bayes.lexicon import build_table
+    from nbspam.store import document, format1, gaussian
+
+    values = document.read_document(data, path)
+    if "columns" in values:
+        return gaussian.from_header(values, Column.listing("Q", (int(row, 16) for row in values["rows"])), path)
+    knowledge: Knowledge = (format1 if values["format_version"] == 1 else document).from_document(values, path)
+    if not knowledge.user_dict:
+        return knowledge
+    lexicon, total = build_table(knowledge.user_dict)
+    return knowledge._replace(lexicon=lexicon, lexicon_total=total)
+
+
+def _fits_together(knowledge: Knowledge) -> bool:
+    tables = (knowledge.pinned, knowledge.contacts, knowledge.junked, knowledge.lexicon)
+    return all(len(keys) == len(values) for keys, values in tables) and all(
+        layer.counts.shape == (len(layer.classes), len(layer.keys))
+        and len(layer.classes) == len(layer.messages) == len(layer.weights)
+        and all(isinstance(name, str) for name in layer.classes)
+        and all(type(total) is int and abs(total) < 2**62 for total in (*layer.messages, *layer.weights))
+        for layer in (knowledge.trained, knowledge.taught)
+    )
+
+
+Path = str | os.PathLike[str]
+
+
+def load(path: Path | None = None, *, base: Path | None = None) -> Model:
+    """Open a model to classify with. The `base` stands in for a personal model that does not exist yet."""
+    model = open_model(model_path(path), base and model_path(base))  # type: ignore[arg-type]
+    model.hold()
+    return model
+
+
+def open_model(path: str, base: str | None = None, *, check_all: bool = False) -> Model:
+    """Like `load`, but quick at any size, since the file is searched in place. For a process that soon ends."""
+    if base and is_vacant(path):
+        return open_base(base)
+    return model_of(with_base_found(read(path, check_all=check_all), base), path)
+
+
+def with_base_found(stored: Stored, base: str | None) -> Stored:
+    """Where the base that a personal model names has gone, the one that is given takes its place."""
+    if base and isinstance(stored, Knowledge) and stored.base and not os.path.exists(stored.base.path):
+        return stored._replace(base=stored.base._replace(path=os.path.abspath(base)))
+    return stored
+
+
+def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
+    """A personal model opens the base that it names, unless that is given."""
+    if isinstance(stored, Knowledge) and stored.base:
+        base = base or open_base(stored.base.path, path)
+        if base.settings.method != stored.settings.method or not set(stored.base.classes) <= set(base.classes):
+            raise ModelError(
+                f"{path} no longer fits its base {stored.base.path}, which now has another method or other classes. "
+                "Train the base as before, or remove the personal model."
+            )
+        stored = stored._replace(settings=base.settings._replace(max_tokens=stored.settings.max_tokens))
+    else:
+        base = None
+    with as_damage(path):
+        return choose(stored.settings).model(stored, base)
+
+
+def open_base(path: str, personal: str = "a personal model") -> TextModel:
+    try:
+        stored = read(path)
+    except MissingError as error:
+        cause = str(error) if os.path.exists(path) else f"there is no model at {path}. Name its place with --base."
+        raise MissingError(f"the base of {personal} cannot be opened: {cause}") from None
+    if not isinstance(stored, Knowledge) or stored.base:
+        raise UsageError(f"{path} cannot be a base, which must be a model of mail and no personal model itself.")
+    base = as_text_model(model_of(stored, path), path)
+    base.path = os.path.abspath(path)
+    return base
+
+
+def stands_alone(path: str) -> bool:
+    """Whether there is a model at `path` that rests on no base."""
+    return not is_vacant(path) and not getattr(read(path), "base", None)
+
+
+def load_text_model(path: str, base: str | None = None) -> TextModel:
+    return as_text_model(open_model(path, base), path)
+
+
+def as_text_model(model: Model, path: str) -> TextModel:
+    if not isinstance(model, TextModel):
+        raise UsageError(f"{path} is a Gaussian model, for rows of numbers. This command needs a model of mail.")
+    return model

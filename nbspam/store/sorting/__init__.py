@@ -1,1 +1,0 @@
-"""What `sort` remembers of each mailbox between runs: one SQLite file beside the model."""

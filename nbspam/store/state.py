@@ -1,0 +1,298 @@
+"""What `sort` remembers of each mailbox between runs: one SQLite file beside the model."""
+
+import fcntl
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from nbspam.errors import WriteError
+from nbspam.sources.folders import Role
+
+
+class KnownFolder(NamedTuple):
+    name: str
+    role: Role
+    generation: str
+    version: str | None
+
+
+class Copy(NamedTuple):
+    """One message in one folder."""
+
+    folder: str
+    key: str
+    arrival: float
+    size: int
+    identity: str | None = None
+    """None if it has not been read: it is old mail of a huge mailbox, or unreadable."""
+    is_new: bool = False
+    """It has yet to be judged or, with no identity, to be read."""
+
+
+class Filing(NamedTuple):
+    """A move to Junk that has begun, and may not have ended."""
+
+    folder: str
+    key: str
+    identity: str
+    copies_in_junk: int
+    """Before the move."""
+    is_beyond_doubt: bool
+
+
+class Record(NamedTuple):
+    """What is remembered of one message, however many copies of it there are."""
+
+    identity: str
+    label: str
+    """By where it was last put. Empty once its junk folder has been renamed or removed."""
+    arrival: float
+    first_seen: float
+    route: str = ""
+    """For each delivery a digest of the top Received field, which a move keeps. Spaces separate them."""
+    lesson: str = ""
+    """Either "correction" or "training", while the model has yet to be taught the label."""
+    wait: float | None = None
+    """How long after its arrival it has settled. None if staying where it is teaches nothing more."""
+    has_returned: bool = False
+    """A copy has come out of Junk while another is still there: the first half of a move by append and delete."""
+    is_rescued: bool = False
+    is_unconfirmed: bool = False
+    """nbspam put it in Junk, with some doubt, and nobody has said that this was right."""
+
+
+FORMAT = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE notes (name PRIMARY KEY, value);
+CREATE TABLE folders (name PRIMARY KEY, role, generation, version);
+CREATE TABLE copies (folder, key, arrival, size, identity, is_new, PRIMARY KEY (folder, key)) WITHOUT ROWID;
+CREATE INDEX copies_by_identity ON copies (identity) WHERE identity IS NOT NULL;
+CREATE INDEX new_copies ON copies (is_new) WHERE is_new;
+CREATE TABLE records (
+    identity PRIMARY KEY, label, arrival, first_seen, route, lesson, wait, has_returned, is_rescued, is_unconfirmed
+) WITHOUT ROWID;
+CREATE INDEX lessons ON records (lesson) WHERE lesson != '';
+CREATE INDEX settling ON records (arrival + wait) WHERE wait IS NOT NULL;
+CREATE TABLE contacts (contact PRIMARY KEY, identity) WITHOUT ROWID;
+CREATE TABLE filing (folder, key, identity, copies_in_junk, is_beyond_doubt);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class State:
+    """Changes take effect together, at `commit`."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._run = database.execute
+        if self._run("PRAGMA user_version").fetchone()[0] == 0:
+            database.executescript(_SCHEMA)
+
+    def commit(self) -> None:
+        self._database.commit()
+
+    def roll_back(self) -> None:
+        self._database.rollback()
+
+    def note(self, name: str) -> Any:
+        return next((value for (value,) in self._run("SELECT value FROM notes WHERE name = ?", [name])), None)
+
+    def set_note(self, name: str, value: object) -> None:
+        if self.note(name) != value:
+            self._put("notes", [(name, value)])
+
+    def folders(self) -> dict[str, KnownFolder]:
+        rows = self._run("SELECT * FROM folders")
+        return {name: KnownFolder(name, Role(role), *status) for name, role, *status in rows}
+
+    def put_folder(self, folder: KnownFolder) -> None:
+        self._put("folders", [(folder.name, folder.role.value, folder.generation, folder.version)])
+
+    def drop_folder(self, name: str) -> None:
+        self._run("DELETE FROM folders WHERE name = ?", [name])
+
+    def keys(self, folder: str) -> set[str]:
+        return {key for (key,) in self._run("SELECT key FROM copies WHERE folder = ?", [folder])}
+
+    def put_copies(self, copies: Iterable[Copy]) -> None:
+        self._put("copies", copies)
+
+    def take_copies(self, folder: str, keys: Iterable[str]) -> list[Copy]:
+        """Remove the copies, and return them."""
+        pairs = [(folder, key) for key in keys]
+        copies = [copy for pair in pairs for copy in self._copies("folder = ? AND key = ?", *pair)]
+        if pairs:
+            self._database.executemany("DELETE FROM copies WHERE folder = ? AND key = ?", pairs)
+        return copies
+
+    def copies_of(self, identity: str) -> list[Copy]:
+        return self._copies("identity = ?", identity)
+
+    def copies_in(self, folder: str) -> list[Copy]:
+        return self._copies("folder = ?", folder)
+
+    def new_copies(self) -> list[Copy]:
+        return self._copies("is_new")
+
+    def identified_copies(self) -> list[Copy]:
+        return self._copies("identity IS NOT NULL")
+
+    def roles_of(self, identity: str) -> Counter[Role]:
+        rows = self._run("SELECT role FROM copies JOIN folders ON name = folder WHERE identity = ?", [identity])
+        return Counter(Role(role) for (role,) in rows)
+
+    def record(self, identity: str) -> Record | None:
+        return next(iter(self._records("identity = ?", identity)), None)
+
+    def put_records(self, records: Iterable[Record]) -> None:
+        self._put("records", records)
+
+    def with_lessons(self) -> list[Record]:
+        return self._records("lesson != ''")
+
+    def with_label(self, label: str) -> list[Record]:
+        return self._records("label = ?", label)
+
+    def settling(self) -> list[Record]:
+        """The messages that are in the mailbox, have had their verdict, and may yet be trained on for staying there."""
+        return self._records(
+            "wait IS NOT NULL AND NOT (SELECT max(is_new) FROM copies WHERE identity = records.identity)"
+        )
+
+    def has_any_settled(self, after: float, until: float) -> bool:
+        query = "SELECT 1 FROM records WHERE wait IS NOT NULL AND arrival + wait > ? AND arrival + wait <= ?"
+        return self._run(query, [after, until]).fetchone() is not None
+
+    def unconfirmed(self) -> set[str]:
+        query = "SELECT identity FROM records WHERE is_unconfirmed UNION SELECT identity FROM filing"
+        return {identity for (identity,) in self._run(query + " WHERE NOT is_beyond_doubt")}
+
+    def drop_records_of_deleted_mail(self, first_seen_before: float) -> None:
+        gone = "NOT EXISTS (SELECT 1 FROM copies WHERE identity = records.identity)"
+        self._run(f"DELETE FROM records WHERE first_seen < ? AND NOT is_rescued AND {gone}", [first_seen_before])
+
+    def put_contacts(self, contacts: Iterable[str], identity: str) -> None:
+        self._put("contacts", ((contact, identity) for contact in contacts))
+
+    def sent_to(self, contact: str) -> list[Record]:
+        """A sent message with this recipient or Message-ID, if the model has yet to be taught it."""
+        return self._records(
+            "wait IS NOT NULL AND identity = (SELECT identity FROM contacts WHERE contact = ?)", contact
+        )
+
+    def filing(self) -> Filing | None:
+        return next(map(Filing._make, self._run("SELECT * FROM filing")), None)
+
+    def set_filing(self, filing: Filing | None) -> None:
+        self._run("DELETE FROM filing")
+        self._put("filing", filter(None, [filing]))
+
+    def _copies(self, condition: str, *values: object) -> list[Copy]:
+        return list(map(Copy._make, self._run(f"SELECT * FROM copies WHERE {condition}", values)))
+
+    def _records(self, condition: str, *values: object) -> list[Record]:
+        return list(map(Record._make, self._run(f"SELECT * FROM records WHERE {condition}", values)))
+
+    def _put(self, table: str, rows: Iterable[tuple[object, ...]]) -> None:
+        if listed := list(rows):
+            self._database.executemany(f"REPLACE INTO {table} VALUES ({','.join('?' * len(listed[0]))})", listed)
+
+
+class Recollection(NamedTuple):
+    """What training on a sorted mailbox must know."""
+
+    unconfirmed: set[int]
+    """The identities of mail that nbspam filed with some doubt, and that nobody has confirmed."""
+    junk_folders: dict[str, str]
+    """By mailbox, the folder that was named with --junk."""
+
+
+def state_path(model: str, mailbox_name: str) -> str:
+    from xxhash import xxh3_64_hexdigest
+
+    return f"{os.path.realpath(model)}.sort-{xxh3_64_hexdigest(os.fsencode(mailbox_name))}"
+
+
+def recollect(model: str) -> Recollection:
+    """From the state of every mailbox that is sorted with this model."""
+    import glob
+
+    found = Recollection(set(), {})
+    paths = glob.glob(glob.escape(os.path.realpath(model)) + ".sort-" + "[0-9a-f]" * 16)
+    # Beside a shared model there may be other people's.
+    for path in (path for path in paths if os.access(path, os.R_OK)):
+        with scratch_state(path) as state:
+            found.unconfirmed.update(int(identity, 16) for identity in state.unconfirmed())
+            if junk := state.note("junk"):
+                found.junk_folders[os.fsdecode(state.note("mailbox"))] = junk
+    return found
+
+
+@contextmanager
+def locked(path: str, *, wait: bool) -> Iterator[bool]:
+    """Yield whether this is the only run on the mailbox. The lock ends with the process, however that ends."""
+    with open(_create(path + ".lock"), "rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            is_alone = False
+        else:
+            is_alone = True
+        yield is_alone
+
+
+@contextmanager
+def open_state(path: str) -> Iterator[State]:
+    """A damaged state is as good as a lost one: it is dropped, and sorting starts anew from the mail that is there."""
+    try:
+        os.close(_create(path))
+        if not _is_usable(path):
+            os.truncate(path, 0)
+        with closing(sqlite3.connect(path, timeout=60)) as database:
+            yield State(database)
+    except sqlite3.OperationalError as error:
+        raise WriteError(f"cannot write {path}: {error}.") from error
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
+            raise
+        os.truncate(path, 0)
+        raise WriteError(f"{path} was damaged, and has been emptied. The next run starts anew.") from error
+
+
+@contextmanager
+def scratch_state(path: str) -> Iterator[State]:
+    """A copy in memory, for a dry run or for reading."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        if os.path.exists(path) and os.path.getsize(path) and _is_usable(path):
+            with closing(sqlite3.connect(path, timeout=60)) as stored:
+                stored.backup(database)
+        yield State(database)
+
+
+def _is_usable(path: str) -> bool:
+    with closing(sqlite3.connect(path, timeout=60)) as database:
+        try:
+            (found,) = database.execute("PRAGMA user_version").fetchone()
+            database.execute("SELECT * FROM sqlite_master").fetchall()
+        except sqlite3.OperationalError as error:
+            raise WriteError(f"cannot open {path}: {error}.") from error
+        except sqlite3.DatabaseError:
+            return False
+    if found > FORMAT:
+        raise WriteError(f"{path} comes from a later version of nbspam. Upgrade, or remove the file.")
+    return True
+
+
+def _create(path: str) -> int:
+    """Open a file that only its owner can read. SQLite gives its journal the same mode."""
+    try:
+        with suppress(FileExistsError):
+            os.makedirs(os.path.dirname(path), mode=0o700)
+        return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    except OSError as error:
+        raise WriteError(f"cannot write {path}: {error.strerror}.") from error
