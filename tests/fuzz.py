@@ -45,7 +45,8 @@ def message(data: bytes) -> None:
         parsed = read(data)
         assert not any(b"\n" in token for family in rich_tokens(parsed, SEGMENTER) for token in family)
         assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True))[:-1] == parsed[:-1]
-        assert read(kept(data))._replace(identity=0) == parsed._replace(identity=0)
+        may_differ = {"identity": 0, "unread": ()}
+        assert read(kept(data, parsed))._replace(**may_differ) == parsed._replace(**may_differ)
         envelope(parsed)
         folded(parsed.body)
 

@@ -259,7 +259,7 @@ def _read(
         messages, unread = read_messages(chunk)
         ready = []
         for item, message in messages:
-            packed = journal.pack(kept(item.content) if isinstance(item.content, bytes) else item.content)
+            packed = journal.pack(kept(item.content, message) if isinstance(item.content, bytes) else item.content)
             facts = sender_address(message), journal.title(message), fails_dmarc(message)
             sending = senders.sending(message, item.arrival) if item.is_sent and label else ()
             correction = Correction(message.identity, label, 0, kind, *facts, packed)

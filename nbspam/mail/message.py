@@ -44,7 +44,9 @@ class Message(NamedTuple):
     identity: int = 0
     """64 bits that are the same for every copy of this message."""
     raw_fields: tuple[tuple[str, str], ...] = ()
-    """The header's (lower-case name, undecoded value) pairs, for `envelope.py`."""
+    """The header's (lower-case name, undecoded value) pairs."""
+    unread: tuple[Span, ...] = ()
+    """The stretches of the mail that make no difference to any of this, in order."""
 
 
 class Mail(NamedTuple):
@@ -96,7 +98,8 @@ def _read_bytes(raw: bytes) -> Message:
     if mail := open_mail(sent):
         return _read_mail(mail, stamp)
     body = normalize(charsets.decode(sent[: limits.TEXT_BYTES]))
-    return Message(body=body, identity=of_text(sent.removeprefix(BYTE_ORDER_MARK)), raw_fields=stamp)
+    unread = (Span(sent, limits.TEXT_BYTES, len(sent)),)
+    return Message(body=body, identity=of_text(sent.removeprefix(BYTE_ORDER_MARK)), raw_fields=stamp, unread=unread)
 
 
 def _read_mail(mail: Mail, stamp: tuple[tuple[str, str], ...]) -> Message:
@@ -116,6 +119,7 @@ def _read_mail(mail: Mail, stamp: tuple[tuple[str, str], ...]) -> Message:
         layout=layout(field, sender, content.hidden_characters, content.images, content.link_hosts),
         identity=of_mail(field, mail.root.body),
         raw_fields=(*stamp, *mail.fields),
+        unread=tuple(sorted(span for span in content.unread if span.data is mail.data)),
     )
 
 
@@ -217,26 +221,18 @@ def of_text(text: bytes) -> int:
 _GAP = b"[cut]\n"
 
 
-def kept(raw: bytes) -> bytes:
+def kept(raw: bytes, message: Message) -> bytes:
     """The mail without what is not read: the bodies of attachments that are not text, and text past the limits.
 
     It reads as `raw` does, but may have another identity.
     """
-    sent = as_sent(raw)
-    stamp = b"".join(f"{name}:{value}\n".encode("latin-1") for name, value in marks.own_fields(raw))
-    mail = open_mail(sent)
-    if mail is None:
-        return raw if len(raw) <= limits.TEXT_BYTES else stamp + sent[: limits.TEXT_BYTES]
-    cuts = sorted(
-        (start, end) for data, start, end in mail.content.unread if data is mail.data and end - start > len(_GAP)
-    )
-    if not cuts:
+    if not (cuts := [span for span in message.unread if span.end - span.start > len(_GAP)]):
         return raw
-    pieces, at = [stamp], 0
-    for start, end in cuts:
-        pieces += [mail.data[at:start], _GAP]
+    pieces, at = [f"{name}:{value}\n".encode("latin-1") for name, value in marks.own_fields(raw)], 0
+    for data, start, end in cuts:
+        pieces += [data[at:start], _GAP]
         at = end
-    return b"".join([*pieces, mail.data[at:]])
+    return b"".join([*pieces, data[at:]])
 
 
 # Under a country's domain, these are registries, as in example.com.cn.

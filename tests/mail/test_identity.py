@@ -79,14 +79,14 @@ def test_only_a_message_with_nothing_in_it_is_empty():
 
 
 def reads_alike(first, second):
-    return read(first)._replace(identity=0) == read(second)._replace(identity=0)
+    return read(first)._replace(identity=0, unread=()) == read(second)._replace(identity=0, unread=())
 
 
 def test_a_correction_keeps_the_stamp_but_no_picture():
     raw = COPIES["stamped"].replace(b"QUJD", b"QUJD" * 10_000)
-    assert len(kept(raw)) < 500
-    assert reads_alike(kept(raw), raw)
-    assert filed_log_odds(read(kept(raw))) == 3
+    assert len(kept(raw, read(raw))) < 500
+    assert reads_alike(kept(raw, read(raw)), raw)
+    assert filed_log_odds(read(kept(raw, read(raw)))) == 3
 
 
 @pytest.mark.parametrize(
@@ -102,8 +102,8 @@ def test_a_correction_keeps_the_stamp_but_no_picture():
 def test_what_is_past_the_limits_is_not_kept(raw, monkeypatch):
     monkeypatch.setattr(limits, "TEXT_BYTES", 1_000)
     monkeypatch.setattr(limits, "ENCODED_BYTES", 1_000)
-    assert len(kept(raw)) < 1_500
-    assert reads_alike(kept(raw), raw)
+    assert len(kept(raw, read(raw))) < 1_500
+    assert reads_alike(kept(raw, read(raw)), raw)
 
 
 TYPES = [b"text/plain", b"text/html", b"image/png", b"application/pdf; name=a.pdf", b"application/x; name=a.htm"]
@@ -136,4 +136,4 @@ ENTITIES = st.recursive(
 )
 def test_what_is_kept_reads_as_the_mail_does(before, entity, line_end):
     raw = before + (b"Subject: hi\n" + entity).replace(b"\n", line_end)
-    assert reads_alike(kept(raw), raw)
+    assert reads_alike(kept(raw, read(raw)), raw)
