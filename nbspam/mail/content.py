@@ -135,7 +135,7 @@ class Content:
         from nbspam.mail.html import read_html
 
         data, label = self._data(part), part.parameters.get("charset", "")
-        if not charsets.is_known(label) and (meta := re.search(_META_CHARSET, data[:2_000])):
+        if not charsets.codec_of(label) and (meta := re.search(_META_CHARSET, data[:2_000])):
             label = meta[1].decode()
         if len(data) > self._left.text_bytes:
             data = re.sub(_INLINE_PICTURE, b"", data)
