@@ -28,7 +28,9 @@ def decode_and_detect(data: bytes, label: str = "") -> tuple[str, str]:
     if not _is_sound(text):
         import chardet
 
-        guess = chardet.detect(data, include_encodings=_CANDIDATES, no_match_encoding="gb18030", compat_names=False)
+        # It judges by the start, and lines of ASCII there fit any charset.
+        sample = re.sub(rb"\A[\x01-\x7f]*\n(?!\0)", b"", data)
+        guess = chardet.detect(sample, include_encodings=_CANDIDATES, no_match_encoding="gb18030", compat_names=False)
         codec = guess["encoding"] or codec
         text = data.decode(codec, "replace")
     return text.removeprefix("\ufeff"), codec

@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing: run.py {message,model,request} [libFuzzer options]. Needs the `fuzz` extra.
+"""Coverage-guided fuzzing: tests/fuzz.py {message,model,request} [libFuzzer options]. Needs the `fuzz` extra.
 
 A target may refuse its input with one of nbspam's own errors. Anything else is a finding.
 """

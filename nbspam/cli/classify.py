@@ -85,7 +85,7 @@ def serve_command(
     from nbspam.cli.output import complain
     from nbspam.delivery import server
     from nbspam.delivery.log import buffered_stderr
-    from nbspam.delivery.service import Options, Service
+    from nbspam.delivery.service import Service
     from nbspam.store.loading import model_path
     from nbspam.workers import cores
 
@@ -97,7 +97,9 @@ def serve_command(
     path = path or os.path.join(os.path.dirname(model), "nbspam.sock")
     server.hold_signals()
     with buffered_stderr():
-        service = Service(model, Options(min_confidence, allow_tell, users, quiet), complain)
+        service = Service(
+            model, complain, min_confidence=min_confidence, allow_tell=allow_tell, users=users, quiet=quiet
+        )
         with server.unix_listener(path, int(mode, 8)) if listen is None else server.tcp_listener(listen) as listener:
             complain("listening on " + (path if listen is None else "{}:{}".format(*listener.getsockname())))
             server.serve(listener, service, jobs or cores())

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 
 from nbspam.delivery.protocol import Request
 from nbspam.mail import marks
@@ -68,7 +67,7 @@ class Log:
 
     def write(self, request: Request, label: str, log_odds: float | None, seconds: float, note: str = "") -> None:
         fields = [
-            _timestamp(int(time.time())),
+            time.strftime("%Y-%m-%dT%H:%M:%S%z"),
             request.verb,
             f"user={_quoted(request.user)} id={_quoted(_message_id(request.message))} size={len(request.message)}",
             f"label={label if label.isalnum() and len(label) <= _LONGEST_VALUE else _quoted(label)}",
@@ -82,11 +81,6 @@ class Log:
             self._lost = 0
         except OSError:
             self._lost += 1
-
-
-@lru_cache(maxsize=1)
-def _timestamp(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(second))
 
 
 def _message_id(message: bytes) -> str:

@@ -25,6 +25,12 @@ from nbspam.errors import NbspamError, UnavailableError, UsageError
 _SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
 _RESTART_SECONDS = 0.2
 
+# Up to this size a message takes milliseconds at worst. Larger ones, and TELL, go to a thread.
+_INLINE_BYTES = 32_768
+_READ_BYTES = 2**17
+_STOP_SECONDS = 10
+_PAUSE_SECONDS = 0.02
+
 
 @contextmanager
 def tcp_listener(address: str) -> Iterator[socket.socket]:
@@ -113,13 +119,6 @@ def serve(listener: socket.socket, service: Service, jobs: int) -> None:
     os.close(held)
     for pid in workers:
         os.waitpid(pid, 0)
-
-
-# Up to this size a message takes milliseconds at worst. Larger ones, and TELL, go to a thread.
-_INLINE_BYTES = 32_768
-_READ_BYTES = 2**17
-_STOP_SECONDS = 10
-_PAUSE_SECONDS = 0.02
 
 
 class _Client:

@@ -150,22 +150,17 @@ class Users:
             return base
 
 
-class Options(NamedTuple):
-    min_confidence: float
-    allow_tell: bool
-    users: str | None
-    """The folder of the personal models, if each user has one."""
-    quiet: bool
-
-
 class Service:
-    def __init__(self, path: str, options: Options, complain: Complain) -> None:
-        self._options, self.complain = options, complain
-        self._log = None if options.quiet else Log()
-        self._users = None if options.users is None else Users(options.users, complain)
+    def __init__(
+        self, path: str, complain: Complain, *, min_confidence: float, allow_tell: bool, users: str | None, quiet: bool
+    ) -> None:
+        """`users` is the folder of the personal models, if each user has one."""
+        self.complain, self._min_confidence, self._allow_tell = complain, min_confidence, allow_tell
+        self._log = None if quiet else Log()
+        self._users = None if users is None else Users(users, complain)
         self._served = ServedModel(path, open_base if self._users else load_text_model, complain)
         # A server whose own model takes corrections may start from nothing, as `learn` does.
-        if self._users or not options.allow_tell or os.path.exists(path):
+        if self._users or not allow_tell or os.path.exists(path):
             self._served.current()
 
     def answer(self, request: Request) -> bytes:
@@ -183,7 +178,7 @@ class Service:
             return Refusal(code, "see the server's log").reply
 
     def _check(self, request: Request) -> bytes:
-        start, min_confidence = perf_counter(), self._options.min_confidence
+        start, min_confidence = perf_counter(), self._min_confidence
         try:
             verdict = self._model_for(request.user).classify(request.message, min_confidence)
             stamp, log_odds, note = Stamp.of(verdict, min_confidence), verdict.log_odds, ""
@@ -200,7 +195,7 @@ class Service:
         return self._users.model(user, served) if self._users and user else served
 
     def _tell(self, request: Request) -> bytes:
-        if not self._options.allow_tell:
+        if not self._allow_tell:
             raise Refusal(os.EX_NOPERM, "TELL needs --allow-tell")
         if self._users and not request.user:
             raise Refusal(os.EX_NOPERM, "TELL needs a User")

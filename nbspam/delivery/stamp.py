@@ -1,4 +1,4 @@
-"""Add the verdict to a raw message and change nothing else, whatever goes wrong on the way.
+"""The verdict as header fields, and `filter`, which adds them to a message and changes nothing else, come what may.
 
 This runs when all else has failed, so it imports nothing that a broken installation could lack.
 """
@@ -25,6 +25,12 @@ REQUIRED_POINTS = 5.0
 _MOST_POINTS = 99.9
 # The header goes out to whoever reads the mail, so it names the kind of fault and never a path.
 _FAULTS: dict[type, str] = {MissingError: "no-model", ModelError: "bad-model", UsageError: "usage", LimitError: "limit"}
+
+Complain = Callable[[Exception], None]
+
+_BLOCK_BYTES = 2**20
+# From this size a message can use up the memory that a mail system allows. Some libraries then abort the process.
+_RISKY_BYTES = 2**19
 
 
 class Stamp(NamedTuple):
@@ -63,7 +69,7 @@ class Stamp(NamedTuple):
 
     def pieces(self, raw: bytes, spamassassin: bool) -> Iterator[bytes | memoryview]:
         """The stamped message, without a copy of it being made."""
-        newline, at = marks.line_end(raw), marks.envelope_end(raw)
+        newline, at = marks.line_end(raw), marks.from_line_end(raw)
         # A message that starts with indented lines would have them read as the rest of our field.
         while raw.startswith((b" ", b"\t"), at) and (next_line := raw.find(b"\n", at) + 1):
             at = next_line
@@ -79,11 +85,6 @@ def _header_word(label: str) -> str:
 
 
 Judge = Callable[[bytes], Stamp]
-Complain = Callable[[Exception], None]
-
-_BLOCK_BYTES = 2**20
-# From this size a message can use up the memory that a mail system allows. Some libraries then abort the process.
-_RISKY_BYTES = 2**19
 
 
 class DeliveryError(NbspamError):

@@ -1,14 +1,15 @@
-"""Gather what the parts of a mail say: the text that is surely shown, the text that is doubtful, and the markup."""
+"""What the parts of a mail say: the text that is surely shown, the text that is doubtful, the markup and the links."""
 
 import re
 from collections import deque
 from collections.abc import Iterable
+from itertools import starmap
 
 from nbspam import charsets, limits
 from nbspam.limits import Allowance
 from nbspam.mail import headers, mime
 from nbspam.mail.headers import Span
-from nbspam.mail.mime import Part, Piece, Splitter, margins
+from nbspam.mail.mime import Part, Splitter
 
 _BODY_TYPES = ("text/plain", "text/html", "multipart/")
 # These hold the mail's own text, though they come with a file name.
@@ -16,11 +17,21 @@ _WRAPPERS = ("application/pkcs7-mime", "application/ms-tnef")
 _INLINE_PICTURE = rb"(?<=;base64,)[A-Za-z0-9+/=\r\n]{1000,}+"
 _META_CHARSET = rb"(?i)<meta[^<>]{0,100}charset=[\"']?([\w-]+)"
 
+# urlsplit raises on the malformed links that spam is full of.
+_HOST = re.compile(r"\s*\w+://(?:[^/@]*@)?([\w.-]+)")
+_LINK_IN_TEXT = re.compile(r"://[^\s<>\"]+")
+_MAY_WRAP = re.compile(r"http|url=|domain=|ahr0c")
+# Proofpoint writes "-3A__" for "://", and "_" for any other "/".
+_INNER_HOST = r"(?i)(?:https?(?:://|-3A__)(?:[^/@?&]{0,64}@)?|[?&](?:url|domain)=)((?:[a-z0-9-]++\.)+[a-z0-9-]++)"
+_LONGEST_LINK = 2_000
+_MOST_WRAPPERS = 3
+
 
 class Content:
     """One pass over one mail. What is read first has the first claim on the limits, so the body goes first."""
 
-    def __init__(self, splitter: Splitter) -> None:
+    def __init__(self, splitter: Splitter, root: Part, reports: list[Part]) -> None:
+        """`reports` are plain texts that were wrapped around the mail, and are doubtful."""
         self.shown: list[str] = []
         self.doubtful: list[str] = []
         self.alt: list[str] = []
@@ -36,14 +47,11 @@ class Content:
         self._named: list[Part] = []
         self._attached: deque[tuple[Part, str, list[str]]] = deque()
         self._left = Allowance()
-
-    def add(self, root: Part) -> None:
         self._visit(root, self.shown)
         while self._attached:
             self._read(*self._attached.popleft())
-
-    def add_as_doubtful(self, plain_text: Part) -> None:
-        self.doubtful.append(self._decode(self._data(plain_text), plain_text.parameters.get("charset", "")))
+        for report in reports:
+            self._read(report, report.media_type, self.doubtful)
 
     def file_names(self) -> list[str]:
         return [headers.decode(part.file_name, self.charset) for part in sorted(self._named, key=lambda p: p.path)]
@@ -67,19 +75,18 @@ class Content:
             _, inner = self._splitter.enclosed(part, Span.of(self._data(part)) if part.decoder else part.body)
             texts.append(headers.decode(inner.field.get("subject", ""), self.charset))
             self._visit(inner, texts)
-        elif kind in mime.READERS:
+        elif kind in mime.FORMATS:
             self._other_format(part, kind, texts)
         elif kind == "text/html":
             self._html(part, texts)
         elif kind.startswith(("text/", "multipart/", "message/")):
-            self._plain(
-                part, self._data(part, limits.ATTACHED_TEXT_BYTES if part.is_attachment else limits.TEXT_BYTES), texts
-            )
+            most = limits.ATTACHED_TEXT_BYTES if part.is_attachment else limits.TEXT_BYTES
+            self._plain(part, self._data(part, most), texts)
         else:
             self.unread.append(part.body)
 
     def _multipart(self, part: Part, children: list[Part], texts: list[str]) -> None:
-        self.unread += margins(part, children)
+        self.unread += mime.margins(part, children)
         if part.media_type == "multipart/alternative":
             self._alternatives(children, texts)
             return
@@ -104,32 +111,27 @@ class Content:
         else:
             data = self._data(part, self._left.slow_format_bytes)
             self._left.slow_format_bytes = max(self._left.slow_format_bytes - (part.body.end - part.body.start), 0)
-        pieces = mime.unpack(kind, data, part.parameters.get("charset", "")) if data else []
-        if pieces is None and part.media_type.startswith("text/"):
+        parts = mime.unpack(kind, data, part.parameters.get("charset", "")) if data else []
+        if parts is None and part.media_type.startswith("text/"):
             self._plain(part, data, texts)
-        self._pieces(part, pieces or [], texts)
-
-    def _pieces(self, outer: Part, pieces: list[Piece], texts: list[str]) -> None:
-        for number, (media_type, data, charset, name) in enumerate(pieces):
-            self._visit(
-                self._splitter.unpacked(outer, number, media_type, data, charset, name.decode("latin-1")), texts
-            )
+        for inner in self._splitter.adopted(part, parts or []):
+            self._visit(inner, texts)
 
     def _plain(self, part: Part, data: bytes, texts: list[str]) -> None:
-        data, files = mime.split(data)
+        data, files = mime.split_uuencoded(data)
         text = self._decode(data, part.parameters.get("charset", ""))
         texts.append(_unflowed(text) if part.parameters.get("delsp", "").lower() == "yes" else text)
         if texts is self.shown:
-            self._note_links(in_text(texts[-1][: limits.TEXT_CHARACTERS]))
-        if files:
-            self._pieces(part, [mime.untyped_file(name, content) for name, content in files], texts)
+            self._note_links(["http" + link for link in _LINK_IN_TEXT.findall(texts[-1], 0, limits.TEXT_CHARACTERS)])
+        for file in self._splitter.adopted(part, starmap(mime.untyped_file, files)):
+            self._visit(file, texts)
 
     def _note_links(self, written: list[str]) -> None:
-        self.link_hosts += hosts(written)
+        self.link_hosts += _hosts_of(written)
         for link in written:
             # A target that is not escaped is among the words already.
             if "%" in link or "-3A__" in link:
-                self.markup.update("link:" + host for host in wrapped_hosts(link))
+                self.markup.update("link:" + host for host in _wrapped_hosts(link))
 
     def _html(self, part: Part, texts: list[str]) -> None:
         from nbspam.mail.html import read_html
@@ -140,18 +142,19 @@ class Content:
         if len(data) > self._left.text_bytes:
             data = re.sub(_INLINE_PICTURE, b"", data)
         page = read_html(self._decode(data, label), self._left)
-        hidden = page.doubtful_pieces()
+        hidden = "".join(page.doubtful)
         texts.append("".join(page.shown))
-        self.doubtful += hidden
-        self.markup |= page.markup()
+        self.doubtful.append(hidden)
+        hosts = _hosts_of(page.links) + [host for link in page.links for host in _wrapped_hosts(link)]
+        self.markup.update([f"<{tag}>" for tag in page.tags], ["link:" + host for host in hosts])
         if texts is not self.shown:
             self.doubtful += page.alt
             return
         self.alt += page.alt
         self.attributes |= page.attributes
-        self.link_hosts += hosts(page.anchors)
+        self.link_hosts += _hosts_of(page.anchors)
         self.images += page.images
-        self.hidden_characters += len("".join("".join(hidden)[: limits.TEXT_CHARACTERS].split()))
+        self.hidden_characters += len("".join(hidden[: limits.TEXT_CHARACTERS].split()))
 
     def _data(self, part: Part, most: int | None = None) -> bytes:
         """As much of a part's body as the limits leave room for, with its transfer encoding undone."""
@@ -193,26 +196,12 @@ def _unflowed(text: str) -> str:
     return "".join(pieces)
 
 
-# urlsplit raises on the malformed links that spam is full of.
-_HOST = re.compile(r"\s*\w+://(?:[^/@]*@)?([\w.-]+)")
-_IN_TEXT = re.compile(r"://[^\s<>\"]+")
-_MAY_WRAP = re.compile(r"http|url=|domain=|ahr0c")
-# Proofpoint writes "-3A__" for "://", and "_" for any other "/".
-_INNER_HOST = r"(?i)(?:https?(?:://|-3A__)(?:[^/@?&]{0,64}@)?|[?&](?:url|domain)=)((?:[a-z0-9-]++\.)+[a-z0-9-]++)"
-_LONGEST_LINK = 2_000
-_MOST_WRAPPERS = 3
-
-
-def hosts(links: Iterable[str]) -> list[str]:
-    """That of each link which has one."""
+def _hosts_of(links: Iterable[str]) -> list[str]:
+    """The host of each link that has one."""
     return [found[1].lower() for link in links if (found := _HOST.match(link, 0, 300))]
 
 
-def in_text(text: str) -> list[str]:
-    return ["http" + link for link in _IN_TEXT.findall(text)]
-
-
-def wrapped_hosts(link: str) -> list[str]:
+def _wrapped_hosts(link: str) -> list[str]:
     """Where a link goes on to, if it is a redirect or a link scanner's, and carries its target along."""
     rest = link[len("https://") : _LONGEST_LINK]
     if not _MAY_WRAP.search(rest.lower()):

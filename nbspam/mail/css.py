@@ -209,7 +209,7 @@ _DECISIVE = {"display", "visibility", "opacity", "color", "font-size", "left", "
 
 
 Style = dict[str, Any]
-"""Values by property, as `properties.meaning` gives them."""
+"""Values by property, as `meaning` gives them."""
 
 _NOT_SYNTAX = r"""(?s)/\*.*?(?:\*/|\Z)|<!--|-->|url\([^)]*+\)?|"[^"\n]*+"?|'[^'\n]*+'?|\\(?:[0-9a-f]{1,6}\s?|.)"""
 _MAY_HIDE_SYNTAX = re.compile(r"""[/<>("'\\]""")

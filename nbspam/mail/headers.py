@@ -2,8 +2,6 @@
 
 The standard `email` package is not used. It costs a fifth of a process's start-up, triples the time that a message
 takes to read, and needs seconds for some hostile headers.
-
-`email.utils` does this too, but takes longer to import than a message takes to classify.
 """
 
 import binascii
@@ -27,13 +25,19 @@ _LAST_LINE_END = re.compile(rb"\n(?![ \t]|%b)" % _FIELD_START.pattern)
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
 _BROKEN_HEADER_BYTES = 8_000
 _ONLY_IN_MAIL = {"subject", "received", "return-path", "message-id", "mime-version", "content-type"}
-_ADDRESSES = {"from", "to", "cc", "sender", "reply-to", "delivered-to"}
+_ADDRESS_FIELDS = {"from", "to", "cc", "sender", "reply-to", "delivered-to"}
 _ENCODED_WORD = r"=\?([^?\s*]++)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?"
 # A value with no quotes runs to the next parameter, since some programs write a file name with spaces that way.
 _PARAMETER = (
     r"(?a)[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+"
     r"(?:\"((?:[^\"\\]|\\.)*)\"?|([^;\s]*+(?:\s++(?![\w*-]++=)[^;\s]++)*))"
 )
+
+_NOT_BASE64 = bytes(set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="))
+
+_ADDRESS = r'[^\s"(),:;<>@]++@[^\s"(),:;<>@]++'
+_USUAL_MAILBOX = re.compile(rf'\s*+(?:(?:"([^"\\]*+)"\s*+|([^"(),:;<>]*+))<({_ADDRESS})>|({_ADDRESS}))\s*+')
+_ADDRESS_TOKEN = r'(?s)=\?[^?\s]*+\?[bqBQ]\?[^?]*+\?=|\\.|[^"(),:;<>\\=]++|.'
 
 
 class Span(NamedTuple):
@@ -48,7 +52,7 @@ class Span(NamedTuple):
         return Span(data, 0, len(data))
 
 
-def split(entity: Span, room: int = limits.HEADER_BYTES, is_outermost: bool = False) -> tuple[Fields, Span]:
+def fields_and_body(entity: Span, room: int = limits.HEADER_BYTES, is_outermost: bool = False) -> tuple[Fields, Span]:
     """The fields at the start of a message or part, which may take up to `room` bytes, and its body."""
     data, start, end = entity
     at = start
@@ -77,18 +81,15 @@ def _fields(block: bytes) -> Fields:
 
 def look_like_mail(fields: Fields) -> bool:
     """Whether these are a mail's fields, rather than text such as "Note: …"."""
-    return any(name in _ONLY_IN_MAIL or (name in _ADDRESSES and "@" in value) for name, value in fields)
+    return any(name in _ONLY_IN_MAIL or (name in _ADDRESS_FIELDS and "@" in value) for name, value in fields)
 
 
 def decode(value: str, charset: str = "") -> str:
     """A value as text. `charset` is the best guess for raw 8-bit bytes in it."""
     if "=?" not in value:
         return value if value.isascii() and "\x1b" not in value else charsets.decode(value.encode("latin-1"), charset)
-    words = encoded_words(value, charset)
-    if len(words) == 1:
-        return charsets.decode(words[0][1], words[0][0])
     # Neighbours with one label are decoded together, since a character may be split between them.
-    runs = groupby(words, key=lambda word: word[0])
+    runs = groupby(encoded_words(value, charset), key=lambda word: word[0])
     return "".join(charsets.decode(b"".join(data for _, data in run), label) for label, run in runs)
 
 
@@ -102,9 +103,6 @@ def encoded_words(value: str, charset: str) -> list[tuple[str, bytes]]:
     return [word for word in words if word[1]]
 
 
-_NOT_BASE64 = bytes(set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="))
-
-
 def from_base64(data: bytes) -> bytes:
     """Decode as mail readers do: past stray characters, missing padding and padding in the middle."""
     with suppress(binascii.Error):
@@ -113,14 +111,10 @@ def from_base64(data: bytes) -> bytes:
     return b"".join(binascii.a2b_base64(block[: len(block) - (len(block) % 4 == 1)] + b"==") for block in blocks)
 
 
-def parameters(value: str) -> Mapping[str, str]:
-    """The parameters of a Content-Type or Content-Disposition, each ready for `decode`."""
-    return _parameters(value) if "=" in value else {}
-
-
 # Most mail has one of a few Content-Types, and each is asked for twice.
 @lru_cache(maxsize=256)
-def _parameters(value: str) -> Mapping[str, str]:
+def parameters(value: str) -> Mapping[str, str]:
+    """The parameters of a Content-Type or Content-Disposition, each ready for `decode`."""
     plain: dict[str, str] = {}
     sections: dict[str, list[tuple[int, str, str]]] = {}
     for name, number, escaped, quoted, bare in re.findall(_PARAMETER, value.replace("\r", "").replace("\n", "")):
@@ -151,11 +145,6 @@ def _join_sections(sections: list[tuple[int, str, str]]) -> str:
     return f"=?{charset or 'unknown'}?Q?{text.replace('%', '=')}?="
 
 
-_ADDRESS = r'[^\s"(),:;<>@]++@[^\s"(),:;<>@]++'
-_USUAL_FORMS = re.compile(rf'\s*+(?:(?:"([^"\\]*+)"\s*+|([^"(),:;<>]*+))<({_ADDRESS})>|({_ADDRESS}))\s*+')
-_TOKEN = r'(?s)=\?[^?\s]*+\?[bqBQ]\?[^?]*+\?=|\\.|[^"(),:;<>\\=]++|.'
-
-
 class Mailbox(NamedTuple):
     name: str
     """The display name, not yet decoded."""
@@ -165,11 +154,11 @@ class Mailbox(NamedTuple):
 
 def mailboxes(value: str) -> list[Mailbox]:
     """An address inside a quoted name, an encoded word or a comment is part of the name, as a mail reader has it."""
-    if usual := _USUAL_FORMS.fullmatch(value):
+    if usual := _USUAL_MAILBOX.fullmatch(value):
         return [Mailbox(usual[1] or usual[2] or "", (usual[3] or usual[4]).lower())]
     found = []
     tokens: list[str] = []
-    for token in _tokens(value):
+    for token in _address_tokens(value):
         if token in ",;":
             found.append(_mailbox(tokens))
             tokens = []
@@ -184,9 +173,9 @@ def sole_address(value: str) -> str:
     return found[0] if len(found) == 1 else ""
 
 
-def _tokens(value: str) -> Iterator[str]:
+def _address_tokens(value: str) -> Iterator[str]:
     """A quoted string or a comment is one token, which keeps its opening character but not its closing one."""
-    tokens = iter(re.findall(_TOKEN, value))
+    tokens = iter(re.findall(_ADDRESS_TOKEN, value))
     for token in tokens:
         if token in '"(':
             inside, depth = [token], 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from nbspam.limits import Allowance
-from nbspam.mail import content, css
+from nbspam.mail import css
 from nbspam.mail.css import HIDING, NORMAL_FONT_PIXELS, OFFSETS, UNKNOWN, Colour, Declarations, Rule, Style, StyleSheet
 
 # Every other tag is inline, so it does not split a word. Browsers treat made-up tags the same way.
@@ -181,8 +181,8 @@ class Page:
         self._partly_shown: tuple[int, int] | None = None
         """For the outermost such element that is open: its depth, and where its text starts in `shown`."""
         self._sibling = _NO_NAMES
-        self._tags: set[str] = set()
-        self._links: set[str] = set()
+        self.tags: set[str] = set()
+        self.links: set[str] = set()
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         element = parent = self.open[-1]
@@ -198,7 +198,7 @@ class Page:
             element = self._note(tag, attributes, element)
         text = element.text
         if text is not self.doubtful:
-            self._tags.add(tag)
+            self.tags.add(tag)
             if attributes:
                 self.attributes.update(attributes)
         else:
@@ -229,22 +229,14 @@ class Page:
         if self.open[-1].text is self.doubtful:
             self.open[0] = self.open[-1]
 
-    def markup(self) -> set[str]:
-        """The tags, and the hosts of the links, that are not doubted."""
-        hosts = content.hosts(self._links) + [host for link in self._links for host in content.wrapped_hosts(link)]
-        return {f"<{tag}>" for tag in self._tags} | {"link:" + host for host in hosts}
-
-    def doubtful_pieces(self) -> list[str]:
-        return [piece for piece in "".join(self.doubtful).split("\0") if piece.strip()]
-
     def _start_doubted(self, tag: str, attributes: Mapping[str, str], element: _Element, parent: _Element) -> None:
         # Inline elements that follow each other directly may spell one word, so they stay one piece.
         if parent.text is not self.doubtful and (tag in _BLOCKS or self._shown_count < len(self.shown)):
-            self.doubtful.append("\0")
+            self.doubtful.append(" ")
         # A link that can be clicked counts in any colour, since it may hold an image.
         if tag == "a" and parent.text is self.shown and not element.look.removed:
-            self._tags.add(tag)
-            self._links.add(attributes.get("href", ""))
+            self.tags.add(tag)
+            self.links.add(attributes.get("href", ""))
         self._shown_count = len(self.shown)
 
     def _child(self, parent: _Element, tag: str, attributes: Mapping[str, str]) -> _Element:
@@ -268,7 +260,7 @@ class Page:
         if tag in _LINKS:
             link = attributes.get(_LINKS[tag], "")
             if element.text is self.shown:
-                self._links.add(link)
+                self.links.add(link)
             if tag == "img":
                 self._note_image(attributes, element.look)
             elif not element.look.removed:
@@ -289,7 +281,7 @@ class Page:
         text = "".join(self.shown[start:])
         self._partly_shown_characters += len("".join(text.split()))
         if self._partly_shown_characters > most_characters:
-            self.doubtful += ("\0", text, "\0")
+            self.doubtful += (" ", text, " ")
             self.shown[start:] = ["\n"]
 
     def _note_image(self, attributes: Mapping[str, str], look: Look) -> None:
@@ -304,7 +296,7 @@ class Page:
             if is_there and not is_speck:
                 self.alt.append(alt[:_LONGEST_ALT])
             if not is_there or is_speck or len(alt) > _LONGEST_ALT:
-                self.doubtful += ("\0", alt, "\0")
+                self.doubtful += (" ", alt, " ")
 
     def _add_style(self, css: str) -> None:
         if self._sheet_is_whole:
@@ -370,6 +362,3 @@ def _pieces(html: str) -> Iterator[str]:
         end = len(html) if end < 0 else end
         yield html[start:end]
         start = end
-
-
-# The text inside these is a stand-in for something else, or shows only when asked for.

@@ -1,4 +1,8 @@
-"""What filters and stores add to a message. Learned, it would stand in for the mail itself."""
+"""What filters and stores add to a message: verdicts and flags in the header, and tags in the subject.
+
+Learned, these would stand in for the mail itself. `filter` needs this module even in a broken installation, so nothing
+that it imports may load another package before it is used.
+"""
 
 import io
 import re
@@ -18,15 +22,68 @@ SPAMASSASSIN_FIELDS = (
 )
 _MAY_BE_STAMP = re.compile(rb"-(?i:nbspam|spam)")
 
+# Every tag has one of these, so most subjects need no pattern compiled.
+_TAG_HINTS = "spam|junk|bulk|phish|susp|massmail|垃圾|广告|廣告|可疑|钓鱼|釣魚"
+_TAG_HINT = re.compile(_TAG_HINTS)
+_TAG_CODECS = ("utf-8", "gb18030", "big5")
 
-def envelope_end(raw: bytes) -> int:
+_HEDGE = (
+    r"(?:(?:possibl[ey]|probabl[ey]|potential(?:ly)?|likely|suspect(?:ed)?|suspicious|may ?be|marked as|detected"
+    r"|certain(?:ly)?|definite(?:ly)?|high|low|norton anti|(?-i:[\w.]{1,20}(?=.SPAM)))[ :_-]{0,2})?"
+)
+_SCORE = r"(?:[ :=,_-]{0,3}\(?(?:(?:score|hits|level)[ :=]{0,2})?(?:[-+]?\d[\d.,/]{0,12}%?|high|medium|med|low)\)?)?"
+_CHINESE_TAG = (
+    "(?:疑似|可疑|可能[是为為]?|疑[是为為])?"
+    "(?:垃圾(?:[邮郵]件|信件?|广告|廣告)?|(?:广告|廣告|可疑|钓鱼|釣魚)(?:[邮郵]件|信件?))"
+)
+_TAG = (
+    rf"(?:{_HEDGE}(?:spam|junk|bulk|phish(?:ing)?|massmail)"
+    r"(?:[ _-]?(?:e-?mail|mail|message|suspect(?:ed)?|detected|warning|alert|verdacht))?"
+    rf"|suspect(?:ed)?|suspicious|{_CHINESE_TAG})[?!？]{{0,3}}{_SCORE}"
+)
+_OPENING = r"(?:[\[({<［（【〔《*+=#!?~_-] ?){1,12}"
+_CLOSING = r"(?:[ :*+=#!?~_-]{0,30}[\])}>］）】〕》]{1,3}\*{0,12}|(?: \*(?= |$)){2,12}| ?[*+=#~]{1,12}| ?[!_-]{2,12})"
+_FENCED = rf"{_OPENING}{_TAG}{_CLOSING}(?: ?[(\[][-+]?\d+[.,][\d./]+[)\]])?"
+# With no fence, only a colon or capitals tell a tag from a subject that is about spam.
+_BARE = rf"(?:{_HEDGE}spam|{_CHINESE_TAG}(?<!垃圾))[?!]?{_SCORE} ?[:：]|(?-i:SPAM) -(?= )"
+_LEADING_TAGS = (
+    rf"(?i)^((?:(?:re|fwd?|回复|答复|转发) ?: ?){{0,5}})(?:(?:{_FENCED}(?: ?[:：]| -(?= ))?|{_BARE}) ?){{1,9}}"
+)
+_TRAILING_TAG = rf"(?i)(?=[\[{{【*]){_FENCED}$"
+
+# A filter's verdict would be learned in place of the mail, and flags change while the mail lies in a store.
+_VERDICT_FIELDS = ("spam", "junk", "bogosity", "crm114", "mailscanner", "x-virus", "x-amavis", "-scl", "x-sieve")
+_PROVIDERS_VERDICT_FIELDS = (
+    *("x-yahoofilteredbulk", "x-apple-action", "x-apple-movetofolder", "x-icl-", "x-ui-filterresults", "x-cmae-"),
+    *("x-ui-out-filterresults", "x-vr-", "x-clx-", "x-tm-as-", "x-message-delivery", "x-ham-report"),
+)
+_STORE_FIELDS = ("x-uid", "x-mozilla-", "x-imap", "x-gm-", "x-gmail-", "x-evolution", "x-kmail-", "x-folder", "x-tuid")
+_FLAG_FIELDS = {
+    "status",
+    "x-status",
+    "x-keywords",
+    "x-label",
+    "x-account-key",
+    "x-offlineimap",
+    "lines",
+    "content-length",
+}
+# A corpus's age is a false clue.
+_DATE_FIELDS = ("date", "time", "expires", "x-from_", "x-from-line")
+_ONE_OFF_FIELDS = ("-id", "-signature", "references", "in-reply-to", "thread-index", "-token", "-hash", "-md5")
+_DATE = r"(?:\b[a-z]{3},? +)?(?:\d\d?[ -][a-z]{3}[ -]\d{2,4} +|[a-z]{3} +\d\d? +|\d{4}-\d\d-\d\d[t ])\d\d?:\d\d.*"
+_TIME_OF_DAY = re.compile(r":(?<=\d:)\d\d\b")
+_MOST_FIELDS = 200
+
+
+def from_line_end(raw: bytes) -> int:
     """The length of the mbox From line that the message starts with, if any."""
     return raw.find(b"\n") + 1 if raw.startswith(b"From ") else 0
 
 
 def line_end(raw: bytes) -> bytes:
     """The line end that the header uses. An mbox From line may have another."""
-    first = raw.find(b"\n", envelope_end(raw))
+    first = raw.find(b"\n", from_line_end(raw))
     return b"\r\n" if first > 0 and raw[first - 1] == ord("\r") else b"\n"
 
 
@@ -76,40 +133,12 @@ def own_fields(raw: bytes) -> tuple[tuple[str, str], ...]:
     return ((OWN_FIELD.lower(), found[1].decode("latin-1")),) if found else ()
 
 
-# Every tag has one of these, so most subjects need no pattern compiled.
-_HINTS = "spam|junk|bulk|phish|susp|massmail|垃圾|广告|廣告|可疑|钓鱼|釣魚"
-_HINT = re.compile(_HINTS)
-_CODECS = ("utf-8", "gb18030", "big5")
-
-_HEDGE = (
-    r"(?:(?:possibl[ey]|probabl[ey]|potential(?:ly)?|likely|suspect(?:ed)?|suspicious|may ?be|marked as|detected"
-    r"|certain(?:ly)?|definite(?:ly)?|high|low|norton anti|(?-i:[\w.]{1,20}(?=.SPAM)))[ :_-]{0,2})?"
-)
-_SCORE = r"(?:[ :=,_-]{0,3}\(?(?:(?:score|hits|level)[ :=]{0,2})?(?:[-+]?\d[\d.,/]{0,12}%?|high|medium|med|low)\)?)?"
-_CHINESE = (
-    "(?:疑似|可疑|可能[是为為]?|疑[是为為])?"
-    "(?:垃圾(?:[邮郵]件|信件?|广告|廣告)?|(?:广告|廣告|可疑|钓鱼|釣魚)(?:[邮郵]件|信件?))"
-)
-_VERDICT = (
-    rf"(?:{_HEDGE}(?:spam|junk|bulk|phish(?:ing)?|massmail)"
-    r"(?:[ _-]?(?:e-?mail|mail|message|suspect(?:ed)?|detected|warning|alert|verdacht))?"
-    rf"|suspect(?:ed)?|suspicious|{_CHINESE})[?!？]{{0,3}}{_SCORE}"
-)
-_OPENING = r"(?:[\[({<［（【〔《*+=#!?~_-] ?){1,12}"
-_CLOSING = r"(?:[ :*+=#!?~_-]{0,30}[\])}>］）】〕》]{1,3}\*{0,12}|(?: \*(?= |$)){2,12}| ?[*+=#~]{1,12}| ?[!_-]{2,12})"
-_FENCED = rf"{_OPENING}{_VERDICT}{_CLOSING}(?: ?[(\[][-+]?\d+[.,][\d./]+[)\]])?"
-# With no fence, only a colon or capitals tell a tag from a subject that is about spam.
-_BARE = rf"(?:{_HEDGE}spam|{_CHINESE}(?<!垃圾))[?!]?{_SCORE} ?[:：]|(?-i:SPAM) -(?= )"
-_LEADING = rf"(?i)^((?:(?:re|fwd?|回复|答复|转发) ?: ?){{0,5}})(?:(?:{_FENCED}(?: ?[:：]| -(?= ))?|{_BARE}) ?){{1,9}}"
-_TRAILING = rf"(?i)(?=[\[{{【*]){_FENCED}$"
-
-
 def without_tags(subject: str) -> str:
     """A normalised subject as it was before any filter tagged it."""
-    if not _HINT.search(subject.lower()):
+    if not _TAG_HINT.search(subject.lower()):
         return subject
-    rest = re.sub(_LEADING, r"\1", subject)
-    return (re.sub(_TRAILING, "", rest) if rest.endswith(("]", "}", "】", "*")) else rest).strip(" ")
+    rest = re.sub(_LEADING_TAGS, r"\1", subject)
+    return (re.sub(_TRAILING_TAG, "", rest) if rest.endswith(("]", "}", "】", "*")) else rest).strip(" ")
 
 
 def raw_subject_without_tags(value: str) -> str:
@@ -122,7 +151,7 @@ def raw_subject_without_tags(value: str) -> str:
     data = b" ".join(value.encode("latin-1").split())
     if data.isascii():
         return without_tags(data.decode())
-    for codec in _CODECS if _raw_hint().search(data.lower()) else ():
+    for codec in _TAG_CODECS if _raw_hint().search(data.lower()) else ():
         text = data.decode(codec, "surrogateescape")
         if (bare := without_tags(text)) != text:
             return bare.encode(codec, "surrogateescape").decode("latin-1")
@@ -131,57 +160,34 @@ def raw_subject_without_tags(value: str) -> str:
 
 @cache
 def _raw_hint() -> re.Pattern[bytes]:
-    hints = {hint.encode(codec, "replace").lower() for hint in _HINTS.split("|") for codec in _CODECS}
+    hints = {hint.encode(codec, "replace").lower() for hint in _TAG_HINTS.split("|") for codec in _TAG_CODECS}
     return re.compile(b"|".join(map(re.escape, hints)))
 
 
-# A filter's verdict would be learned in place of the mail, and flags change while the mail lies in a store.
-_VERDICTS = ("spam", "junk", "bogosity", "crm114", "mailscanner", "x-virus", "x-amavis", "-scl", "x-sieve")
-_PROVIDERS_VERDICTS = (
-    *("x-yahoofilteredbulk", "x-apple-action", "x-apple-movetofolder", "x-icl-", "x-ui-filterresults", "x-cmae-"),
-    *("x-ui-out-filterresults", "x-vr-", "x-clx-", "x-tm-as-", "x-message-delivery", "x-ham-report"),
-)
-_STORES = ("x-uid", "x-mozilla-", "x-imap", "x-gm-", "x-gmail-", "x-evolution", "x-kmail-", "x-folder", "x-tuid")
-_FLAGS = {"status", "x-status", "x-keywords", "x-label", "x-account-key", "x-offlineimap", "lines", "content-length"}
-# A corpus's age is a false clue.
-_DATES = ("date", "time", "expires", "x-from_", "x-from-line")
-_ONE_OFF = ("-id", "-signature", "references", "in-reply-to", "thread-index", "-token", "-hash", "-md5")
-_DATE = r"(?:\b[a-z]{3},? +)?(?:\d\d?[ -][a-z]{3}[ -]\d{2,4} +|[a-z]{3} +\d\d? +|\d{4}-\d\d-\d\d[t ])\d\d?:\d\d.*"
-_TIME_OF_DAY = re.compile(r":(?<=\d:)\d\d\b")
-_MOST_FIELDS = 200
-
-_IGNORED, _PRESENCE, _ROUTE, _MEDIA_TYPE, _WORDS = range(5)
-
-
 @lru_cache(maxsize=4_096)
-def _treatment(name: str) -> int:
-    if name == "subject" or name in _FLAGS or name.startswith(_STORES) or name.endswith(_DATES):
-        return _IGNORED
-    if name.startswith(_PROVIDERS_VERDICTS) or any(mark in name for mark in _VERDICTS):
-        return _IGNORED
-    if name.startswith("arc-") or (name.endswith(_ONE_OFF) and name != "list-id"):
-        return _PRESENCE
-    return _ROUTE if name.endswith("received") else _MEDIA_TYPE if name == "content-type" else _WORDS
+def _is_ignored(name: str) -> bool:
+    if name == "subject" or name in _FLAG_FIELDS or name.startswith(_STORE_FIELDS) or name.endswith(_DATE_FIELDS):
+        return True
+    return name.startswith(_PROVIDERS_VERDICT_FIELDS) or any(mark in name for mark in _VERDICT_FIELDS)
 
 
 def learned_fields(fields: Fields, charset: str) -> str:
     """One "name: value" line in lower case for each field that is learned."""
-    lines = filter(None, map(_line, fields, repeat(charset)))
+    lines = filter(None, map(_learned_line, fields, repeat(charset)))
     return "\n".join(islice(lines, _MOST_FIELDS))
 
 
 # Most fields are the same from one mail of a list or a sender to the next.
 @lru_cache(maxsize=2_048)
-def _line(field: tuple[str, str], charset: str) -> str:
+def _learned_line(field: tuple[str, str], charset: str) -> str:
     name, value = field
-    treatment = _treatment(name)
-    if treatment == _IGNORED:
+    if _is_ignored(name):
         return ""
-    if treatment == _PRESENCE:
+    if name.startswith("arc-") or (name.endswith(_ONE_OFF_FIELDS) and name != "list-id"):
         return name + ":"
-    if treatment == _ROUTE:
+    if name.endswith("received"):
         value = value.rpartition(";")[0] or value
-    elif treatment == _MEDIA_TYPE:
+    elif name == "content-type":
         value = value.partition(";")[0] + " " + headers.parameters(value).get("charset", "")
     line = " ".join([name + ":", *value.split()])
     # Nearly every line is plain ASCII, and is done by now.

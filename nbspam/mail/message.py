@@ -1,10 +1,10 @@
-"""From the bytes that were saved to a message: its text, who wrote it to whom, and what makes it the same message.
+"""From the bytes that were saved to a message: its text, who wrote it to whom, and its identity.
 
-Models remember messages by it, so it is made from bytes as they were sent, and owes nothing to how they are read.
+Models remember a message by its identity, which is therefore made from the bytes as sent, however they are read.
 """
 
 import re
-from collections.abc import Collection
+from codecs import BOM_UTF8
 from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_intdigest
@@ -15,9 +15,21 @@ from nbspam.items import Item, Skipped
 from nbspam.mail import headers, marks
 from nbspam.mail.content import Content
 from nbspam.mail.headers import Fields, Span
-from nbspam.mail.marks import learned_fields, raw_subject_without_tags
 from nbspam.mail.mime import Part, Splitter
-from nbspam.mail.spelling import normalize, normalize_fairly
+from nbspam.mail.spelling import normalize
+
+_AUTHORS_FIELDS = ("message-id", "date", "from", "to", "cc")
+_WHITE_SPACE = b" \t\r\n"
+_BLOCK_BYTES = 2**20
+_MOST_WORDS = 100_000
+
+# Whatever is cut ends a line, and what is left of that line must not turn into a boundary.
+_GAP = b"[cut]\n"
+
+# Under a country's domain, these are registries, as in example.com.cn.
+_REGISTRIES = frozenset({"ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"})
+
+_MESSAGE_ID = r"<([^<>\s]++)>"
 
 
 class Message(NamedTuple):
@@ -49,14 +61,6 @@ class Message(NamedTuple):
     """The stretches of the mail that make no difference to any of this, in order."""
 
 
-class Mail(NamedTuple):
-    data: bytes
-    """The bytes that the spans of its parts point into."""
-    fields: Fields
-    root: Part
-    content: Content
-
-
 def is_empty(message: Message) -> bool:
     """Whether there is nothing to learn from it."""
     return not (any(message[:5]) or message.doubtful or message.alt)
@@ -71,8 +75,8 @@ def read(content: bytes | str | Message) -> Message:
 
 def read_text(text: str) -> Message:
     """Plain text, such as a line or a table's cell, which is never taken for a header."""
-    data = without_mbox_quoting(text.removeprefix("\ufeff").encode(errors="ignore"))
-    return Message(body=normalize(text[: limits.TEXT_BYTES]), identity=of_text(data))
+    data = _without_mbox_quoting(text.removeprefix("\ufeff").encode(errors="ignore"))
+    return Message(body=normalize(text[: limits.TEXT_BYTES]), identity=_text_identity(data))
 
 
 def read_item(item: Item | Skipped) -> Message | Skipped:
@@ -93,17 +97,26 @@ def read_any(message: bytes | str) -> Message:
 
 
 def _read_bytes(raw: bytes) -> Message:
-    sent = as_sent(raw)
+    sent = _as_sent(raw)
     stamp = () if sent is raw else marks.own_fields(raw)
-    if mail := open_mail(sent):
-        return _read_mail(mail, stamp)
-    body = normalize(charsets.decode(sent[: limits.TEXT_BYTES]))
+    fields, body = _fields_and_body(sent)
+    # A mail saved whole as UTF-16 shows its header only when it is decoded.
+    if not fields and b"\0" in sent[:4]:
+        fields, body = _fields_and_body(_as_sent(charsets.decode(sent[: limits.TEXT_BYTES]).encode(errors="ignore")))
+    if fields:
+        return _read_mail(fields, body, stamp)
+    text = normalize(charsets.decode(sent[: limits.TEXT_BYTES]))
     unread = (Span(sent, limits.TEXT_BYTES, len(sent)),)
-    return Message(body=body, identity=of_text(sent.removeprefix(BYTE_ORDER_MARK)), raw_fields=stamp, unread=unread)
+    return Message(body=text, identity=_text_identity(sent.removeprefix(BOM_UTF8)), raw_fields=stamp, unread=unread)
 
 
-def _read_mail(mail: Mail, stamp: tuple[tuple[str, str], ...]) -> Message:
-    field, content = mail.root.field, mail.content
+def _read_mail(fields: Fields, body: Span, stamp: tuple[tuple[str, str], ...]) -> Message:
+    splitter, root, reports = Splitter(), Part.of(fields, body), []
+    while wrapped := _wrapped_by_spamassassin(root, splitter):
+        report, original_fields, root = wrapped
+        reports += [report] * _was_relayed(fields)
+        fields = original_fields
+    field, content = root.field, Content(splitter, root, reports)
     senders = headers.mailboxes(field["from"]) if "from" in field else []
     sender = senders[-1].address if senders else ""
     return Message(
@@ -111,61 +124,37 @@ def _read_mail(mail: Mail, stamp: tuple[tuple[str, str], ...]) -> Message:
         body=normalize("\n".join(content.shown)),
         attachments=normalize(" ".join(content.file_names())),
         markup=normalize(" ".join(sorted(content.markup))),
-        headers=learned_fields(mail.fields, content.charset),
-        doubtful=normalize_fairly(content.doubtful),
+        headers=marks.learned_fields(fields, content.charset),
+        doubtful=normalize(" ".join(content.doubtful)),
         alt=normalize(" ".join(content.alt)),
         sender_name=normalize(headers.decode(" ".join([name for name, _ in senders]), content.charset)),
         attributes=normalize(" ".join(sorted(content.attributes))),
-        layout=layout(field, sender, content.hidden_characters, content.images, content.link_hosts),
-        identity=of_mail(field, mail.root.body),
-        raw_fields=(*stamp, *mail.fields),
-        unread=tuple(sorted(span for span in content.unread if span.data is mail.data)),
+        layout=_layout(field, sender, content),
+        identity=_mail_identity(field, root.body),
+        raw_fields=(*stamp, *fields),
+        unread=tuple(sorted(span for span in content.unread if span.data is body.data)),
     )
 
 
-BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-
-
-def as_sent(raw: bytes) -> bytes:
+def _as_sent(raw: bytes) -> bytes:
     """What has been through `filter` or an mbox is still the same message, also where it had no header before."""
     if len(raw) > limits.MESSAGE_BYTES:
         raise LimitError(f"the message is larger than {limits.MESSAGE_BYTES // 2**20} MB.")
-    return without_mbox_quoting(marks.without_verdicts(raw))
+    return _without_mbox_quoting(marks.without_verdicts(raw))
 
 
-def without_mbox_quoting(raw: bytes) -> bytes:
+def _without_mbox_quoting(raw: bytes) -> bytes:
     return re.sub(rb"(?m)^>++From ", b"From ", raw, count=limits.TEXT_CHARACTERS) if b">From " in raw else raw
 
 
-def open_mail(sent: bytes) -> Mail | None:
-    """None if this is plain text."""
-    fields, body = _split(sent)
-    # A mail saved whole as UTF-16 shows its header only when it is decoded.
-    if not fields and b"\0" in sent[:4]:
-        fields, body = _split(as_sent(charsets.decode(sent[: limits.TEXT_BYTES]).encode(errors="ignore")))
-    if not fields:
-        return None
-    splitter, root, reports = Splitter(), Part.of(fields, body), []
-    while wrapped := _wrapped_by_spamassassin(root, splitter):
-        report, original_fields, original = wrapped
-        if _was_relayed(fields):
-            reports.append(report)
-        fields, root = original_fields, original
-    content = Content(splitter)
-    content.add(root)
-    for report in reports:
-        content.add_as_doubtful(report)
-    return Mail(body.data, fields, root, content)
-
-
-def _split(raw: bytes) -> tuple[Fields, Span]:
+def _fields_and_body(raw: bytes) -> tuple[Fields, Span]:
     """The fields and the body, or no fields if this is not a mail."""
-    raw = raw.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
-    start = marks.envelope_end(raw)
+    raw = raw.removeprefix(BOM_UTF8).lstrip(b"\r\n")
+    start = marks.from_line_end(raw)
     opening = raw[start : start + 1_000]
     if b"\n" not in opening and b"\r" in opening.rstrip():
-        raw, start = as_sent(raw[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")), 0
-    fields, body = headers.split(Span(raw, start, len(raw)), is_outermost=True)
+        raw, start = _as_sent(raw[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")), 0
+    fields, body = headers.fields_and_body(Span(raw, start, len(raw)), is_outermost=True)
     return fields if headers.look_like_mail(fields) else [], body
 
 
@@ -193,17 +182,10 @@ def _was_relayed(fields: Fields) -> bool:
     return not all(re.search(r"(?i)with\s++(?:SpamAssassin|LMTP)|^\s*+by\s", hop) for hop in hops)
 
 
-_AUTHORS_FIELDS = ("message-id", "date", "from", "to", "cc")
-_WHITE_SPACE = b" \t\r\n"
-_BLOCK_BYTES = 2**20
-_MOST_WORDS = 100_000
-
-
-def of_mail(field: dict[str, str], body: Span) -> int:
+def _mail_identity(field: dict[str, str], body: Span) -> int:
     """White space does not count, since programs on the way fold fields anew and change the ends of lines."""
-    header = "\0".join(
-        [*(field.get(name, "") for name in _AUTHORS_FIELDS), raw_subject_without_tags(field.get("subject", "")), ""]
-    )
+    subject = marks.raw_subject_without_tags(field.get("subject", ""))
+    header = "\0".join([*(field.get(name, "") for name in _AUTHORS_FIELDS), subject, ""])
     hasher = xxh3_64(header.encode("latin-1").translate(None, _WHITE_SPACE))
     data, start, end = body
     for at in range(start, end, _BLOCK_BYTES):
@@ -211,14 +193,10 @@ def of_mail(field: dict[str, str], body: Span) -> int:
     return hasher.intdigest()
 
 
-def of_text(text: bytes) -> int:
+def _text_identity(text: bytes) -> int:
     """With no header to tell two short texts apart, the breaks between words count, though not what they are."""
     *words, rest = text.split(None, _MOST_WORDS) or [b""]
     return xxh3_64_intdigest(b" ".join([*words, rest.translate(None, _WHITE_SPACE)]))
-
-
-# Whatever is cut ends a line, and what is left of that line must not turn into a boundary.
-_GAP = b"[cut]\n"
 
 
 def kept(raw: bytes, message: Message) -> bytes:
@@ -235,27 +213,20 @@ def kept(raw: bytes, message: Message) -> bytes:
     return b"".join([*pieces, data[at:]])
 
 
-# Under a country's domain, these are registries, as in example.com.cn.
-_REGISTRIES = frozenset({"ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"})
-
-
-def layout(field: dict[str, str], sender: str, hidden_characters: int, images: int, link_hosts: Collection[str]) -> str:
-    tokens = [f"hidden:{_bucket(hidden_characters)}", f"images:{_bucket(images)}", f"links:{_bucket(len(link_hosts))}"]
+def _layout(field: dict[str, str], sender: str, content: Content) -> str:
+    counts = {"hidden": content.hidden_characters, "images": content.images, "links": len(content.link_hosts)}
+    # Each count is rounded down to a power of two.
+    tokens = [f"{name}:{1 << count.bit_length() >> 1}" for name, count in counts.items()]
     if not sender:
         return " ".join(tokens)
     home = _domain(sender)
-    if link_hosts:
-        at_home = {_domain(host) == home for host in set(link_hosts)}
+    if content.link_hosts:
+        at_home = {_domain(host) == home for host in set(content.link_hosts)}
         tokens.append("links:" + ("mixed" if len(at_home) == 2 else _whose(at_home.pop())))
     for name in ("return-path", "reply-to"):
         if name in field:
             tokens.append(f"{name}:{_whose(_domain(headers.sole_address(field[name])) == home)}")
     return " ".join(tokens)
-
-
-def _bucket(count: int) -> int:
-    """The count, rounded down to a power of two."""
-    return 1 << count.bit_length() >> 1
 
 
 def _whose(is_senders: bool) -> str:
@@ -266,9 +237,6 @@ def _domain(host_or_address: str) -> list[str]:
     """The labels that its owner registered, near enough: a miss only changes one token."""
     labels = host_or_address.rpartition("@")[2].rstrip(".").split(".")
     return labels[-3:] if len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES else labels[-2:]
-
-
-_MESSAGE_ID = r"<([^<>\s]++)>"
 
 
 class Envelope(NamedTuple):

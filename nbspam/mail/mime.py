@@ -12,45 +12,37 @@ from nbspam.errors import LimitError
 from nbspam.mail import headers
 from nbspam.mail.headers import Fields, Span
 
-_BEGIN = rb"begin(?<![^\n]begin) [0-7]{3,4} ([^\r\n]{1,255})\r?\n"
-_LINE = rb"([!-M])([ -`]{1,62})\r?(?:\n|\Z)"
-_END = rb"(?:[ `]?\r?\n)?(?:end\b)?"
-
-
-def split(text: bytes) -> tuple[bytes, list[tuple[bytes, bytes]]]:
-    """The text without its files, and the name and content of each."""
-    if b"begin " not in text:
-        return text, []
-    files: list[tuple[bytes, bytes]] = []
-    around, at = [], 0
-    for begin in re.finditer(_BEGIN, text):
-        content, end = _decoded_lines(text, begin.end())
-        if len(files) == limits.MIME_PARTS:
-            break
-        if content:
-            around.append(text[at : begin.start()])
-            files.append((begin[1], content))
-            at = re.compile(_END).match(text, end).end()  # type: ignore[union-attr]
-    return b"".join([*around, text[at:]]), files
-
-
-def _decoded_lines(text: bytes, at: int) -> tuple[bytes, int]:
-    """Each line starts with its own length, which tells it from a line of prose in capitals."""
-    content, pattern = bytearray(), re.compile(_LINE)
-    while line := pattern.match(text, at):
-        needed = ((line[1][0] - 32) * 4 + 2) // 3
-        if not needed <= len(line[2]) <= needed + 3:
-            break
-        content += binascii.a2b_uu(line[1] + line[2][:needed])
-        at = line.end()
-    return bytes(content), at
-
+_UU_BEGIN = rb"begin(?<![^\n]begin) [0-7]{3,4} ([^\r\n]{1,255})\r?\n"
+_UU_LINE = rb"([!-M])([ -`]{1,62})\r?(?:\n|\Z)"
+_UU_END = rb"(?:[ `]?\r?\n)?(?:end\b)?"
 
 _MEDIA_TYPE = re.compile(r"\s*\"?([\w.+-]+/[\w.+-]+)")
 # Base64 has none of these, so the line where one appears is a list's footer or a body that was never encoded.
 _PROSE = rb"[\x80-\xff<,:]|[A-Za-z] [A-Za-z]{1,12}[ .\r\n]|[-_]{2}|= [A-Za-z]"
 _SHORTEST_BASE64_BEFORE_PROSE = 16
 _LONGEST_LINE = 1_000
+
+SIGNED_ENTITY = "message/x-signed-entity"
+"""A MIME header and body that are the mail's own content, not a forwarded message."""
+
+_OTHER_NAMES = {
+    "application/ics": "text/calendar",
+    "text/x-vcalendar": "text/calendar",
+    "application/x-pkcs7-mime": "application/pkcs7-mime",
+    "application/vnd.ms-tnef": "application/ms-tnef",
+    "text/rtf": "application/rtf",
+    "application/xhtml+xml": "text/html",
+    "message/global": "message/rfc822",
+    "message/news": "message/rfc822",
+}
+_BY_EXTENSION = {
+    **dict.fromkeys(("htm", "html", "shtml", "xhtml"), "text/html"),
+    **dict.fromkeys(("eml", "mht", "mhtml"), "message/rfc822"),
+    "txt": "text/plain",
+    "ics": "text/calendar",
+    "p7m": "application/pkcs7-mime",
+    "rtf": "application/rtf",
+}
 
 
 class Part(NamedTuple):
@@ -120,10 +112,11 @@ class Splitter:
         fields, body = self._header_and_body(Span(data, start, end))
         return fields, Part.of(fields, body if fields or start == message.start else message, _within(outer, 0))
 
-    def unpacked(self, outer: Part, number: int, media_type: str, data: bytes, charset: str, name: str) -> Part:
-        """A part that was packed into another by some other means than MIME."""
-        self._count_part()
-        return Part(media_type, Span.of(data), _within(outer, number), {"charset": charset}, {}, name)
+    def adopted(self, outer: Part, parts: Iterable[Part]) -> Iterator[Part]:
+        """Parts that were packed into another by some other means than MIME, each with its place in the message."""
+        for number, part in enumerate(parts):
+            self._count_part()
+            yield part._replace(path=_within(outer, number))
 
     def _split(self, body: Span, delimiter: bytes, indent: bytes) -> Iterator[Span]:
         """The parts between a boundary's lines. The last needs no closing line."""
@@ -155,7 +148,7 @@ class Splitter:
             raise _too_many_parts()
 
     def _header_and_body(self, entity: Span) -> tuple[Fields, Span]:
-        fields, body = headers.split(entity, max(self._header_bytes_left, 0))
+        fields, body = headers.fields_and_body(entity, max(self._header_bytes_left, 0))
         self._header_bytes_left -= body.start - entity.start
         return fields, body
 
@@ -198,8 +191,37 @@ def _quoted_printable(body: bytes) -> bytes:
     return binascii.a2b_qp(re.sub(rb"=[ \t]++(?=\r?\n)", b"=", body, count=limits.TEXT_CHARACTERS))
 
 
+def split_uuencoded(text: bytes) -> tuple[bytes, list[tuple[bytes, bytes]]]:
+    """The text without the files that are uuencoded in it, and the name and content of each."""
+    if b"begin " not in text:
+        return text, []
+    files: list[tuple[bytes, bytes]] = []
+    around, at = [], 0
+    for begin in re.finditer(_UU_BEGIN, text):
+        content, end = _uudecoded_lines(text, begin.end())
+        if len(files) == limits.MIME_PARTS:
+            break
+        if content:
+            around.append(text[at : begin.start()])
+            files.append((begin[1], content))
+            at = re.compile(_UU_END).match(text, end).end()  # type: ignore[union-attr]
+    return b"".join([*around, text[at:]]), files
+
+
+def _uudecoded_lines(text: bytes, at: int) -> tuple[bytes, int]:
+    """Each line starts with its own length, which tells it from a line of prose in capitals."""
+    content, pattern = bytearray(), re.compile(_UU_LINE)
+    while line := pattern.match(text, at):
+        needed = ((line[1][0] - 32) * 4 + 2) // 3
+        if not needed <= len(line[2]) <= needed + 3:
+            break
+        content += binascii.a2b_uu(line[1] + line[2][:needed])
+        at = line.end()
+    return bytes(content), at
+
+
 def _uuencoded(body: bytes) -> bytes:
-    text, files = split(body)
+    text, files = split_uuencoded(body)
     return files[0][1] if files else text
 
 
@@ -210,26 +232,17 @@ _DECODERS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-SIGNED_ENTITY = "message/x-signed-entity"
-"""A MIME header and body that are the mail's own content, not a forwarded message."""
-
-
-class Piece(NamedTuple):
+def _packed(media_type: str, data: bytes, charset: str = "", file_name: bytes = b"") -> Part:
     """Something that was found inside a format, and is read like any other part of the mail."""
-
-    media_type: str
-    data: bytes
-    charset: str = ""
-    file_name: bytes = b""
+    return Part(media_type, Span.of(data), parameters={"charset": charset}, file_name=file_name.decode("latin-1"))
 
 
-def _text(media_type: str, text: str | bytes, charset: str = "") -> Piece:
-    if isinstance(text, bytes):
-        return Piece(media_type, text.rstrip(b"\0"), charset)
-    return Piece(media_type, text.rstrip("\0").encode(errors="ignore"), "utf-8")
+def _text(media_type: str, text: str | bytes, charset: str = "") -> Part:
+    data, charset = (text, charset) if isinstance(text, bytes) else (text.encode(errors="ignore"), "utf-8")
+    return _packed(media_type, data.rstrip(b"\0"), charset)
 
 
-def _calendar(data: bytes, charset: str) -> Iterator[Piece]:
+def _calendar(data: bytes, charset: str) -> Iterator[Part]:
     from icalendar.parser import Contentlines
 
     # A long line may be folded in the middle of a character.
@@ -243,7 +256,7 @@ def _calendar(data: bytes, charset: str) -> Iterator[Piece]:
         yield _text("text/html", "".join(line.parts()[2] for line in lines if line.upper().startswith("X-ALT-DESC")))
 
 
-def _signed(data: bytes, charset: str) -> list[Piece]:
+def _signed(data: bytes, charset: str) -> list[Part]:
     """The signature is not checked. Encrypted mail has the same media type, and gives nothing."""
     from asn1crypto.cms import ContentInfo
     from asn1crypto.core import SequenceOf
@@ -256,10 +269,10 @@ def _signed(data: bytes, charset: str) -> list[Piece]:
         # Outlook sends it in chunks, which the library would join in quadratic time.
         is_chunked = content.method == 1
         chunks = SequenceOf(contents=content.contents, spec=type(content)) if is_chunked else [content]
-        return [Piece(SIGNED_ENTITY, b"".join([chunk.contents for chunk in chunks]))]
+        return [_packed(SIGNED_ENTITY, b"".join([chunk.contents for chunk in chunks]))]
 
 
-def _winmail(data: bytes, charset: str) -> Iterator[Piece]:
+def _winmail(data: bytes, charset: str) -> Iterator[Part]:
     import logging
 
     from tnefparse import TNEF
@@ -273,9 +286,9 @@ def _winmail(data: bytes, charset: str) -> Iterator[Piece]:
     elif tnef.body:
         yield _text("text/plain", tnef.body, tnef.codepage or "")
     elif rtf := tnef.rtfbody:
-        yield Piece("application/rtf", rtf)
+        yield _packed("application/rtf", rtf)
     for attachment in tnef.attachments:
-        yield Piece("application/octet-stream", attachment.data, file_name=_winmail_name(attachment))
+        yield _packed("application/octet-stream", attachment.data, file_name=_winmail_name(attachment))
 
 
 def _winmail_name(attachment: Any) -> bytes:
@@ -286,7 +299,7 @@ def _winmail_name(attachment: Any) -> bytes:
         return error.object.rstrip(b"\0")
 
 
-def _rtf(data: bytes, charset: str) -> Iterator[Piece]:
+def _rtf(data: bytes, charset: str) -> Iterator[Part]:
     from striprtf.striprtf import rtf_to_text
 
     yield _text("text/plain", rtf_to_text(data.decode("latin-1"), errors="replace"))  # type: ignore[no-untyped-call]
@@ -316,46 +329,27 @@ def _at_most(calls: int) -> Iterator[None]:
         sys.setprofile(profiler if callable(profiler) else None)
 
 
-READERS: dict[str, Callable[[bytes, str], Iterable[Piece]]] = {
+FORMATS: dict[str, Callable[[bytes, str], Iterable[Part]]] = {
     "text/calendar": _calendar,
     "application/pkcs7-mime": _signed,
     "application/ms-tnef": _winmail,
     "application/rtf": _rtf,
 }
 
-_OTHER_NAMES = {
-    "application/ics": "text/calendar",
-    "text/x-vcalendar": "text/calendar",
-    "application/x-pkcs7-mime": "application/pkcs7-mime",
-    "application/vnd.ms-tnef": "application/ms-tnef",
-    "text/rtf": "application/rtf",
-    "application/xhtml+xml": "text/html",
-    "message/global": "message/rfc822",
-    "message/news": "message/rfc822",
-}
-_BY_EXTENSION = {
-    **dict.fromkeys(("htm", "html", "shtml", "xhtml"), "text/html"),
-    **dict.fromkeys(("eml", "mht", "mhtml"), "message/rfc822"),
-    "txt": "text/plain",
-    "ics": "text/calendar",
-    "p7m": "application/pkcs7-mime",
-    "rtf": "application/rtf",
-}
-
 
 def kind_of(media_type: str, file_name: str) -> str:
     """The media type to read a part as. Where the declared one says nothing, a mail reader goes by the file's name."""
     kind = _OTHER_NAMES.get(media_type, media_type)
-    if not file_name or not kind.startswith("application/") or kind in READERS:
+    if not file_name or not kind.startswith("application/") or kind in FORMATS:
         return kind
     name = file_name.strip().lower()
     return "application/ms-tnef" if name == "winmail.dat" else _BY_EXTENSION.get(name.rpartition(".")[2], kind)
 
 
-def unpack(kind: str, data: bytes, charset: str) -> list[Piece] | None:
+def unpack(kind: str, data: bytes, charset: str) -> list[Part] | None:
     """None if the data is not what its type says."""
     try:
-        return list(READERS[kind](data, charset))
+        return list(FORMATS[kind](data, charset))
     except (ImportError, MemoryError):
         raise
     # Each library has many ways to fail on a damaged file, and none is a reason to leave the mail unread.
@@ -363,9 +357,8 @@ def unpack(kind: str, data: bytes, charset: str) -> list[Piece] | None:
         return None
 
 
-def untyped_file(name: bytes, data: bytes) -> Piece:
-    """A file that came with no media type. It is text if its name says so, or if it has no control characters."""
-    is_text = name.lower().rpartition(b".")[2].decode("latin-1") not in _BY_EXTENSION and not re.search(
-        rb"[\0-\x08]", data
-    )
-    return Piece("text/plain" if is_text else "application/octet-stream", data, file_name=name)
+def untyped_file(name: bytes, data: bytes) -> Part:
+    """A file that came with no media type is read by its name, or else as text if it has no control characters."""
+    is_known = name.lower().rpartition(b".")[2].decode("latin-1") in _BY_EXTENSION
+    media_type = "application/octet-stream" if is_known or re.search(rb"[\0-\x08]", data) else "text/plain"
+    return _packed(media_type, data, file_name=name)

@@ -1,4 +1,7 @@
-"""One spelling for text that reads the same, and Chinese words as jieba cuts them with its HMM off."""
+"""One spelling for text that reads the same: normal form, simplified script, and no disguises.
+
+Also the breaks between Chinese words, as jieba finds them with its HMM off.
+"""
 
 import os
 import re
@@ -23,8 +26,30 @@ _ASCII_CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1C), 0x7F])
 _SPACES = re.compile(b"   *")
 # NFKC takes quadratic time on a long run of combining marks.
 _NFKC_PIECE = 1_000
-_BLOCK = 2**18
-_LEAST_SHARE = 200
+
+# The characters that jieba segments.
+HAN_RUN = "([\u4e00-\u9fd5]+)"
+# rjieba takes as long to load as the lexicon takes to cut this much.
+_CHARACTERS_BEFORE_RJIEBA = 20_000
+
+# Sentence punctuation and brackets are left out, because no word goes on across them.
+_FILLERS = " *._~^|/\\#+=>&@$`'·•‧・—–※×○●◎◇◆□■△▲☆★♥❤✦✧✱✲✳∗-"
+_LONGEST_FILLING = 9
+# In UTF-8: the alphabets and marks of U+0180 to U+1FFF and U+A000 to U+AFFF, the marks at U+20D0 and U+FE20, and all
+# past U+FFFF. A pattern for the characters themselves would take a millisecond to compile.
+_UNUSUAL = rb"[\xc6-\xe1\xea\xf0][\x80-\xbf]+|\xe2\x83.|\xef\xb8."
+
+_SMALL_CAPITALS = str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯǫʀꜱᴛᴜᴠᴡʏᴢ", "abcdefghijklmnopqqrstuvwyz")
+_LOOK_ALIKES = {
+    "Cyrillic": ("аԁеһіјкӏморԛгѕтсѵԝхуүьпАВСЕНҺІӀЈКМОРԚЅТѴԜХУҮ", "adehijklmopqrstcvwxyybnABCEHHIIJKMOPQSTVWXYY"),
+    "Greek": ("αϲεηιϳκορτυνωχγΑΒϹΕϜΗΙͿΚΜΝΟΡΤΧΥΖ", "acenijkoptuvwxyABCEFHIJKMNOPTXYZ"),
+    "Armenian": ("ցհոօզսԼՕՏՍ", "ghnoquLOSU"),
+    "Cherokee": ("ᎪᏴᏟᎠᎬᏀᎻᎥᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳᏃ", "ABCDEGHiJKLMPRSTVWZ"),
+    "Lisu": ("ꓮꓐꓚꓓꓰꓝꓖꓧꓲꓙꓗꓡꓟꓠꓳꓑꓣꓢꓔꓴꓦꓪꓫꓬꓜ", "ABCDEFGHIJKLMNOPRSTUVWXYZ"),
+    "phonetic": ("ɑɡɩғ", "agif"),
+}
+_ALPHABETIC_WORD = "([A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u02af\u0370-\u058f\u13a0-\u13f5\u1e00-\u1fff\ua4d0-\ua4f7]+)"
+_TO_LATIN = {ord(odd): latin for letters in _LOOK_ALIKES.values() for odd, latin in zip(*letters, strict=True)}
 
 
 def normalize(text: str) -> str:
@@ -34,8 +59,6 @@ def normalize(text: str) -> str:
     """
     if not text:
         return text
-    if len(text) > _BLOCK:
-        text = _opening(text)
     # Most Western mail has only a few characters past ASCII, and usually none of them needs any work.
     data = text.replace("\xa0", " ").encode(errors="ignore")
     if len(data) < 1.2 * len(text) and (data.isascii() or _are_normal(data.translate(None, _ASCII).decode())):
@@ -59,50 +82,9 @@ def _are_normal(characters: str) -> bool:
     )
 
 
-def normalize_fairly(texts: list[str]) -> str:
-    """The texts as one. Where they pass the limit together the longest are cut, so that none crowds the others out."""
-    if sum(map(len, texts)) + len(texts) <= limits.TEXT_CHARACTERS:
-        return normalize(" ".join(texts))
-    heads = [normalize(text) for text in texts]
-    share = max(_fair_share(sorted(map(len, heads))), _LEAST_SHARE)
-    # Padding may come before what matters or after it, so a text that is cut keeps both of its ends.
-    shares = (
-        head if len(head) < share else f"{head[: share // 2]} {normalize(text[-share:])[1 - share // 2 :]}"
-        for text, head in zip(texts, heads, strict=True)
-    )
-    return _collapse(" ".join(shares))
-
-
-def _fair_share(lengths: list[int]) -> int:
-    """The greatest length to which all can be cut and fit the limit. `lengths` rise."""
-    left = limits.TEXT_CHARACTERS - len(lengths)
-    for done, length in enumerate(lengths):
-        if length > (share := left // (len(lengths) - done)):
-            return share
-        left -= length
-    return limits.TEXT_CHARACTERS
-
-
-def _opening(text: str) -> str:
-    """Enough of a long text to fill the limit. Taken whole, it would be copied several times."""
-    opening = ""
-    for start in range(0, len(text), _BLOCK):
-        block = opening + re.sub(_INVISIBLE, "", text[start : start + _BLOCK])
-        opening = _collapse(block) + " " * block[-1:].isspace()
-        if len(opening) > limits.TEXT_CHARACTERS - 1:
-            break
-    return opening
-
-
 def _collapse(text: str) -> str:
     most = limits.TEXT_CHARACTERS
     return " ".join(text.split(None, most)[:most])[:most]
-
-
-# The characters that jieba segments.
-HAN_RUN = "([\u4e00-\u9fd5]+)"
-# rjieba takes as long to load as the lexicon takes to cut this much.
-_CHARACTERS_BEFORE_RJIEBA = 20_000
 
 
 class Lexicon(NamedTuple):
@@ -184,26 +166,6 @@ def _converter() -> Callable[[str], str]:
     settings = os.path.join(os.path.dirname(opencc.__file__), "clib", "share", "opencc", "t2s.json")
     convert: Callable[[str], str] = opencc.OpenCC(settings).convert
     return convert
-
-
-# Sentence punctuation and brackets are left out, because no word goes on across them.
-_FILLERS = " *._~^|/\\#+=>&@$`'·•‧・—–※×○●◎◇◆□■△▲☆★♥❤✦✧✱✲✳∗-"
-_LONGEST_FILLING = 9
-# In UTF-8: the alphabets and marks of U+0180 to U+1FFF and U+A000 to U+AFFF, the marks at U+20D0 and U+FE20, and all
-# past U+FFFF. A pattern for the characters themselves would take a millisecond to compile.
-_UNUSUAL = rb"[\xc6-\xe1\xea\xf0][\x80-\xbf]+|\xe2\x83.|\xef\xb8."
-
-_SMALL_CAPITALS = str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯǫʀꜱᴛᴜᴠᴡʏᴢ", "abcdefghijklmnopqqrstuvwyz")
-_LOOK_ALIKES = {
-    "Cyrillic": ("аԁеһіјкӏморԛгѕтсѵԝхуүьпАВСЕНҺІӀЈКМОРԚЅТѴԜХУҮ", "adehijklmopqrstcvwxyybnABCEHHIIJKMOPQSTVWXYY"),
-    "Greek": ("αϲεηιϳκορτυνωχγΑΒϹΕϜΗΙͿΚΜΝΟΡΤΧΥΖ", "acenijkoptuvwxyABCEFHIJKMNOPTXYZ"),
-    "Armenian": ("ցհոօզսԼՕՏՍ", "ghnoquLOSU"),
-    "Cherokee": ("ᎪᏴᏟᎠᎬᏀᎻᎥᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳᏃ", "ABCDEGHiJKLMPRSTVWZ"),
-    "Lisu": ("ꓮꓐꓚꓓꓰꓝꓖꓧꓲꓙꓗꓡꓟꓠꓳꓑꓣꓢꓔꓴꓦꓪꓫꓬꓜ", "ABCDEFGHIJKLMNOPRSTUVWXYZ"),
-    "phonetic": ("ɑɡɩғ", "agif"),
-}
-_ALPHABETIC_WORD = "([A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u02af\u0370-\u058f\u13a0-\u13f5\u1e00-\u1fff\ua4d0-\ua4f7]+)"
-_TO_LATIN = {ord(odd): latin for letters in _LOOK_ALIKES.values() for odd, latin in zip(*letters, strict=True)}
 
 
 def folded(text: str) -> str:
