@@ -1,21 +1,29 @@
-"""What every source yields: a message, or the reason that there is none."""
+"""What every source yields, a message or the reason that there is none, and how the bytes of a file become one."""
 
+import io
+import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from nbspam import limits
 from nbspam.errors import DataError, LimitError, MissingError, NbspamError
 
 STDIN = "-"
 
+# The reasons to skip that several sources have.
 EMPTY = "empty"
+NO_LABEL = "no label"
 DELETED = "flagged as deleted"
 JUNK_FOLDER = "junk or trash folder"
 DRAFTS_FOLDER = "drafts folder"
 
-GZIP = b"\x1f\x8b"
+BLOCK_BYTES = 2**16
+_CHUNK_MESSAGES = 1_000
+_CHUNK_BYTES = 125_000
+
+_GZIP = b"\x1f\x8b"
 # Zip, xz, bzip2, zstd, 7z, RAR, and Outlook's .pst and .msg.
-_PACKED = (
+_ARCHIVES = (
     b"PK\x03\x04",
     b"\xfd7zXZ",
     *(b"BZh%d1AY" % level for level in range(1, 10)),
@@ -48,6 +56,14 @@ class Skipped(NamedTuple):
     """More than one where a whole folder is left out."""
 
 
+class ArchiveError(DataError):
+    reason = "an archive or Office file"
+
+
+class GzipError(DataError):
+    reason = "damaged gzip"
+
+
 def count_by_reason(skipped: Iterable[Skipped]) -> dict[str, int]:
     counts: dict[str, int] = {}
     for skip in skipped:
@@ -59,27 +75,15 @@ def cannot_read(path: str, error: OSError) -> MissingError:
     return MissingError(f"cannot read {path}: {error.strerror or error}.")
 
 
-def unreadable(source: str, error: OSError) -> Skipped:
-    return Skipped(source, "unreadable", cannot_read(source, error))
+def unreadable(source: str, error: OSError | ArchiveError | GzipError) -> Skipped:
+    if isinstance(error, OSError):
+        return Skipped(source, "unreadable", cannot_read(source, error))
+    return Skipped(source, error.reason, error)
 
 
 def too_large(source: str) -> Skipped:
     reason = f"larger than {limits.MESSAGE_BYTES // 2**20} MB"
     return Skipped(source, reason, LimitError(f"{source} is {reason}, the limit for one message."))
-
-
-def is_packed(head: bytes) -> bool:
-    return head.startswith(_PACKED) or head.startswith((b"ustar\0", b"ustar  \0"), 257)
-
-
-def packed(source: str) -> Skipped:
-    name = "standard input" if source == STDIN else source
-    error = DataError(f"{name} is an archive or an Office file. Unpack it, or export its mail as mbox or .eml files.")
-    return Skipped(source, "an archive or Office file", error)
-
-
-_MOST_MESSAGES = 1_000
-_MOST_BYTES = 125_000
 
 
 def chunks(items: Iterable[Item | Skipped]) -> Iterator[list[Item | Skipped]]:
@@ -89,8 +93,88 @@ def chunks(items: Iterable[Item | Skipped]) -> Iterator[list[Item | Skipped]]:
     for item in items:
         chunk.append(item)
         size += len(item.content) if isinstance(item, Item) else 0
-        if size >= _MOST_BYTES or len(chunk) == _MOST_MESSAGES:
+        if size >= _CHUNK_BYTES or len(chunk) == _CHUNK_MESSAGES:
             yield chunk
             chunk, size = [], 0
     if chunk:
         yield chunk
+
+
+def read_message(blocks: Iterable[bytes], source: str) -> Item | Skipped:
+    """Read the blocks as one message, whatever From lines they hold."""
+    try:
+        data = join_within(blocks, limits.MESSAGE_BYTES)
+    except (OSError, ArchiveError, GzipError) as error:
+        return unreadable(source, error)
+    if data is None:
+        return too_large(source)
+    if not data or data.isspace():
+        return Skipped(source, EMPTY)
+    return Item(source, _without_apple_wrapping(data, source) if data[:1].isdigit() else data)
+
+
+def _without_apple_wrapping(data: bytes, path: str) -> bytes:
+    """An .emlx file has the message's length on its first line, and a property list after the message."""
+    length, _, rest = data.partition(b"\n")
+    if len(length) >= 20 or not length.strip().isdigit():
+        return data
+    message, trailer = rest[: int(length)], rest[int(length) :].lstrip()
+    has_header = re.match(rb"[\w-]+:", message) is not None
+    by_content = trailer.startswith((b"<?xml", b"<plist")) if trailer else has_header
+    return message if by_content or path.lower().endswith((".emlx", ".emlx.gz")) else data
+
+
+def join_within(blocks: Iterable[bytes], limit: int) -> bytes | None:
+    """Join the blocks, or return None as soon as they pass the limit."""
+    joined = io.BytesIO()
+    for block in blocks:
+        if joined.tell() + len(block) > limit:
+            return None
+        joined.write(block)
+    return joined.getvalue()
+
+
+def file_blocks(path: str) -> Iterator[bytes]:
+    with open(path, "rb", buffering=0) as stream:
+        yield from read_blocks(stream, path)
+
+
+def read_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+    """Yield what the stream has, as soon as it has it. Gzip is undone, and an archive is refused."""
+    name = "standard input" if name == STDIN else name
+    read = getattr(stream, "read1", stream.read)
+    blocks = iter(lambda: read(BLOCK_BYTES), b"")
+    head = next(blocks, b"")
+    if head.startswith(_GZIP):
+        blocks = _unzip(_Rejoined(head, stream), name)
+        head = next(blocks, b"")
+    if head.startswith(_ARCHIVES) or head.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise ArchiveError(
+            f"{name} is an archive or an Office file. Unpack it, or export its mail as mbox or .eml files."
+        )
+    if head:
+        yield head
+        yield from blocks
+
+
+class _Rejoined(io.BytesIO):
+    """A stream with its first block put back, since a pipe cannot seek."""
+
+    def __init__(self, head: bytes, rest: BinaryIO) -> None:
+        super().__init__(head)
+        self.rest = rest
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size) or self.rest.read(-1 if size is None else size)
+
+
+def _unzip(stream: BinaryIO, name: str) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    try:
+        with gzip.GzipFile(fileobj=stream, mode="rb") as unzipped:
+            while block := unzipped.read1(BLOCK_BYTES):
+                yield block
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise GzipError(f"{name} is a cut-off or damaged gzip file. Compress or copy it again.") from error

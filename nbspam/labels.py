@@ -8,6 +8,8 @@ from nbspam import charsets
 from nbspam.errors import DataError
 
 SPAM_NAMES = ("spam", "junk", "垃圾", "垃圾邮件", "垃圾短信")
+# The verdict below --min-confidence, which no class may be called.
+UNSURE = "unsure"
 
 
 def class_key(label: str) -> str:
@@ -40,11 +42,6 @@ def spam_class(classes: Sequence[str], spam_label: str | None) -> int | None:
     if spam_label is not None:
         return find_class(classes, spam_label)
     return find_class(classes, "1" if sorted(map(class_key, classes)) == ["0", "1"] else "spam")
-
-
-__all__ = ["UNSURE", "class_key", "find_class", "name_classes", "resolve", "spam_class", "spam_name"]
-
-UNSURE = "unsure"
 
 
 def name_classes(labels: Iterable[str]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The messages that a command is given: paths, or standard input."""
 
-import io
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -9,8 +8,8 @@ from typing import BinaryIO
 from nbspam import limits
 from nbspam.bayes.model import only_content
 from nbspam.errors import MissingError, UsageError
-from nbspam.items import GZIP, Item, Skipped, is_packed
 from nbspam.items import STDIN as STDIN
+from nbspam.items import Item, Skipped, read_blocks, read_message
 
 # A byte order mark or empty lines may come before an mbox's first From line.
 _MBOX_LEAD = 16
@@ -41,30 +40,15 @@ def items(
     """The messages under the paths or, with none, on standard input."""
     if lines and mbox:
         raise UsageError("--lines and --mbox cannot be combined.")
+    if uses_stdin(paths) and not (lines or mbox):
+        return [read_message(read_blocks(stdin(), STDIN), STDIN)]
+    from nbspam.sources.files import Labelling, counted, read_paths
+    from nbspam.sources.streams import guarded, split_lines, split_mbox
+
     if not uses_stdin(paths):
-        from nbspam.sources.files import read_paths
-
         return read_paths(paths, lines=lines, label=label, spam_label=spam_label)
-    if lines:
-        from nbspam.sources.streams import read_lines
-
-        return read_lines(stdin(), STDIN)
-    if mbox:
-        from nbspam.sources.files import Labelling, by_takeout_labels
-        from nbspam.sources.streams import read_mbox
-
-        return by_takeout_labels(read_mbox(stdin(), STDIN, label), Labelling.of(label, spam_label))
-    return [_stdin_message()]
-
-
-def _stdin_message() -> Item | Skipped:
-    raw = read_stdin()
-    # Only what may be gzip, an archive or Apple's .emlx pays for importing the file readers.
-    if raw.startswith(GZIP) or raw[:1].isdigit() or is_packed(raw):
-        from nbspam.sources.files import read_one
-
-        return read_one(io.BytesIO(raw), STDIN)
-    return Item(STDIN, raw)
+    found = guarded((split_lines if lines else split_mbox)(read_blocks(stdin(), STDIN), STDIN), STDIN)
+    return counted(map(Labelling.of(label, spam_label).apply, found))
 
 
 def to_correct(
@@ -73,11 +57,11 @@ def to_correct(
     """Like `items`, but a whole mailbox on standard input must not be taught as one message."""
     if lines or mbox or not uses_stdin(paths):
         return items(paths, lines=lines, mbox=mbox, label=label, spam_label=_spam_label(model, base) if label else None)
-    item = _stdin_message()
+    [item] = items(paths)
     if isinstance(item, Item) and isinstance(item.content, bytes) and b"From " in item.content[:_MBOX_LEAD]:
-        from nbspam.sources.streams import is_mbox, read_mbox
+        from nbspam.sources.streams import is_mbox, split_mbox
 
-        if is_mbox(item.content) and len(list(islice(read_mbox(io.BytesIO(item.content), STDIN), 2))) > 1:
+        if is_mbox(item.content) and len(list(islice(split_mbox(iter([item.content]), STDIN), 2))) > 1:
             raise UsageError("standard input holds several messages. Add --mbox.")
     return [item]
 

@@ -7,7 +7,7 @@ from itertools import chain
 
 from nbspam import charsets
 from nbspam.errors import DataError, MissingError, UsageError
-from nbspam.items import Item, Skipped, cannot_read
+from nbspam.items import NO_LABEL, Item, Skipped, cannot_read, file_blocks, read_message
 from nbspam.labels import class_key, spam_class
 from nbspam.sources.files import (
     MBOX_SUFFIXES,
@@ -15,21 +15,10 @@ from nbspam.sources.files import (
     Labelling,
     head_of,
     plain_name,
-    read_file,
     read_path,
     skipped_folder,
 )
-from nbspam.sources.folders import (
-    File,
-    Role,
-    inbox_of,
-    is_clutter,
-    is_folder,
-    is_maildir,
-    is_takeout,
-    is_url,
-    list_folder,
-)
+from nbspam.sources.folders import Role, inbox_of, is_clutter, is_folder, is_maildir, is_takeout, is_url, list_folder
 from nbspam.sources.mailbox import Credentials, Flag, Folder, Mailbox, Stat, find_folder, with_junk
 from nbspam.sources.maildir import Maildir
 from nbspam.sources.opening import mailbox_name, open_mailbox
@@ -38,6 +27,9 @@ from nbspam.tables.cells import load_table
 from nbspam.tables.texts import read_table
 
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
+# A line of a TREC index, and how many of them tell it from a table.
+_ENTRY = re.compile(r"(\w+)[ \t]+(\S.*)")
+_SAMPLE_LINES = 20
 
 
 def read_corpus(
@@ -60,14 +52,14 @@ def read_corpus(
     corpus_paths = {os.path.realpath(path): path for path in corpora if not is_url(path)}
     junk_folders, whole = junk_folders or {}, Labelling.of_mailbox(spam_label)
     parts: list[Iterable[Item | Skipped]] = [
-        read_account(url, credentials or Credentials(), whole, junk_folders) for url in filter(is_url, corpora)
+        _read_account(url, credentials or Credentials(), whole, junk_folders) for url in filter(is_url, corpora)
     ]
     classes: dict[str, tuple[str, str]] = {}
     mailboxes = []
     for path in corpus_paths.values():
         if _is_mailbox(path):
             mailboxes.append(path)
-            classes |= {junk: (spam_label or "spam", junk) for junk in named_junk(path, junk_folders)}
+            classes |= {junk: (spam_label or "spam", junk) for junk in _named_junk(path, junk_folders)}
         elif not is_folder(path):
             parts.append(_read_listing(path, label_column, text_column))
         elif index := _index_of(path):
@@ -106,8 +98,9 @@ def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, st
 
 
 def _index_of(folder: str) -> str | None:
-    index = find_index(folder)
-    return index if index and is_index(charsets.decode(head_of(index)), index) else None
+    """The index of a TREC corpus folder. Where there are several, `full` has every label."""
+    paths = filter(os.path.isfile, (os.path.join(folder, name) for name in ("full/index", "index")))
+    return next((path for path in paths if _is_index(charsets.decode(head_of(path)), path)), None)
 
 
 def _read_listing(path: str, label_column: str | None, text_column: str | None) -> Iterable[Item | Skipped]:
@@ -116,8 +109,8 @@ def _read_listing(path: str, label_column: str | None, text_column: str | None) 
     if is_mail:
         raise DataError(f"{path} is mail with no labels. Name its class with --spam or --ham.")
     text = load_table(path)
-    if not (label_column or text_column) and is_index(text, path):
-        return read_index(text, path)
+    if not (label_column or text_column) and _is_index(text, path):
+        return _read_index(text, path)
     return read_table(text, path, label_column, text_column)
 
 
@@ -173,36 +166,24 @@ def _no_classes(folder: str, loose: list[str]) -> DataError:
     return DataError(f"{folder} has no class folders. {way_out}")
 
 
-_ENTRY = re.compile(r"(\w+)[ \t]+(\S.*)")
-_SAMPLE_LINES = 20
-
-
-def find_index(folder: str) -> str | None:
-    """Return the index of a TREC corpus folder. Where there are several, `full` has every label."""
-    paths = (os.path.join(folder, name) for name in ("full/index", "index"))
-    return next((path for path in paths if os.path.isfile(path)), None)
-
-
-def is_index(text: str, path: str) -> bool:
+def _is_index(text: str, path: str) -> bool:
     """Tell an index from a table, whose second column names no files."""
     lines = filter(None, map(str.strip, text[:4096].splitlines()[:_SAMPLE_LINES]))
     targets = [entry[2] if (entry := _ENTRY.fullmatch(line)) else "" for line in lines]
     present = [target for target in targets if target and os.path.isfile(_locate(target, path))]
-    if 2 * len(present) > len(targets):
-        return True
-    if targets and all(target.startswith("../") for target in targets):
-        if present:
-            return True
+    leads_up = bool(targets) and all(target.startswith("../") for target in targets)
+    if leads_up and not present:
         raise MissingError(f"{path} lists messages that are not there, such as {_locate(targets[0], path)}.")
-    return False
+    return leads_up or 2 * len(present) > len(targets)
 
 
-def read_index(text: str, path: str) -> Iterator[Item | Skipped]:
+def _read_index(text: str, path: str) -> Iterator[Item | Skipped]:
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if entry := _ENTRY.fullmatch(line):
-            yield from read_file(File(_locate(entry[2], path), True, float(number)), entry[1])
+            item = read_message(file_blocks(file := _locate(entry[2], path)), file)
+            yield item._replace(label=entry[1], arrival=float(number)) if isinstance(item, Item) else item
         elif line:
-            yield Skipped(f"{path}:{number}", "no label")
+            yield Skipped(f"{path}:{number}", NO_LABEL)
 
 
 def _locate(target: str, index: str) -> str:
@@ -213,7 +194,7 @@ def _locate(target: str, index: str) -> str:
     return os.path.normpath(os.path.join(folder, target.replace("\\", "/").replace("\0", "")))
 
 
-def read_account(
+def _read_account(
     url: str, credentials: Credentials, labelling: Labelling, junk_folders: Mapping[str, str]
 ) -> Iterator[Item | Skipped]:
     with open_mailbox(url, credentials) as mailbox:
@@ -234,7 +215,7 @@ def read_account(
             yield from _labelled(mailbox, folder, keys, labelling.label_for(folder.role))
 
 
-def named_junk(path: str, junk_folders: Mapping[str, str]) -> list[str]:
+def _named_junk(path: str, junk_folders: Mapping[str, str]) -> list[str]:
     """The path of a Maildir's junk folder, if `sort` was given its name."""
     name = junk_folders.get(mailbox_name(path))
     folder = find_folder(Maildir(path).folders(), name) if name else None

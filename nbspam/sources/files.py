@@ -1,167 +1,21 @@
-"""Every message in a file, or under the paths that a command is given, labelled as its folder's role allows."""
+"""Every message under the paths that a command is given, labelled as its folder's role allows."""
 
 import os
-import re
-import stat
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from nbspam import limits
 from nbspam.errors import DataError, NbspamError
-from nbspam.items import (
-    DRAFTS_FOLDER,
-    EMPTY,
-    GZIP,
-    JUNK_FOLDER,
-    Item,
-    Skipped,
-    is_packed,
-    packed,
-    too_large,
-    unreadable,
-)
+from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Item, Skipped, file_blocks, read_message
 from nbspam.labels import class_key
-from nbspam.sources.folders import GOOD, File, Role, Walk, file_mode, labelled_role, role_of
-from nbspam.sources.streams import guarded, join_within, peek, read_blocks
+from nbspam.sources.folders import GOOD, File, Role, is_folder, labelled_role, mail_files, role_of
+from nbspam.sources.streams import guarded, is_mbox, peek, split_lines, split_mbox
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 MBOX_SUFFIXES = (".mbox", ".mbx")
-SMALL_BYTES = 2**16
-HEAD_BYTES = 1024
-
-
-def plain_name(path: str) -> str:
-    """Return the path in the form whose suffix tells its kind."""
-    return path.lower().removesuffix(".gz")
-
-
-def read_file(file: File, label: str, *, lines: bool = False, is_regular: bool = True) -> Iterable[Item | Skipped]:
-    if lines:
-        return guarded(_read_lines(file.path, label), file.path)
-    name = plain_name(file.path)
-    if (name.endswith(TABLE_SUFFIXES) or (file.is_named and name.endswith(".json"))) and not file.is_one_message:
-        return _read_table(file, label)
-    is_one_message = file.is_one_message or name.endswith((".eml", ".emlx"))
-    # Most files are one small message, for which a file object and generators cost more than the reading.
-    if is_regular and not name.endswith(MBOX_SUFFIXES):
-        try:
-            data = _read_small(file.path)
-        except OSError as error:
-            return [unreadable(file.path, error)]
-        if data is not None and (is_one_message or b"From " not in data[:HEAD_BYTES]):
-            return [_message(data, file, label)]
-    return guarded(_read_stream(file, label, is_one_message), file.path)
-
-
-def read_one(stream: BinaryIO, name: str) -> Item | Skipped:
-    """Read a stream as one message, whatever From lines it holds."""
-
-    def read() -> Iterator[Item | Skipped]:
-        yield _whole(read_blocks(stream, name), File(name), "")
-
-    return next(guarded(read(), name))
-
-
-def head_of(path: str) -> bytes:
-    try:
-        with open(path, "rb") as stream:
-            return peek(read_blocks(stream, path), HEAD_BYTES)[0]
-    except (OSError, DataError):
-        return b""
-
-
-def is_mbox_file(path: str) -> bool:
-    from nbspam.sources.streams import is_mbox
-
-    name = plain_name(path)
-    return name.endswith(MBOX_SUFFIXES) or (not name.endswith((".eml", ".emlx")) and is_mbox(head_of(path)))
-
-
-def _read_small(path: str) -> bytes | None:
-    """Return all of a small file that is not gzipped, else None."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        data = os.read(descriptor, SMALL_BYTES)
-        return None if data.startswith(GZIP) or os.read(descriptor, 1) else data
-    finally:
-        os.close(descriptor)
-
-
-def _read_stream(file: File, label: str, is_one_message: bool) -> Iterator[Item | Skipped]:
-    from nbspam.sources.streams import is_mbox, split_mbox
-
-    with open(file.path, "rb") as stream:
-        head, blocks = peek(read_blocks(stream, file.path), HEAD_BYTES)
-        if is_packed(head):
-            yield packed(file.path)
-        elif head.strip() and plain_name(file.path).endswith(MBOX_SUFFIXES):
-            yield from split_mbox(blocks, file.path, label)
-        elif not is_one_message and is_mbox(head):
-            yield from _unnumbered_if_alone(split_mbox(blocks, file.path, label), file.path)
-        elif os.fstat(stream.fileno()).st_size > limits.MESSAGE_BYTES:
-            yield too_large(file.path)
-        else:
-            yield _whole(blocks, file, label)
-
-
-def _whole(blocks: Iterator[bytes], file: File, label: str) -> Item | Skipped:
-    data = join_within(blocks, limits.MESSAGE_BYTES)
-    return too_large(file.path) if data is None else _message(data, file, label)
-
-
-def _unnumbered_if_alone(items: Iterator[Item | Skipped], path: str) -> Iterator[Item | Skipped]:
-    """Many programs save a single message with its From line, and its source is then just its path."""
-    first = next(items)
-    try:
-        second = next(items, None)
-    except (OSError, NbspamError):
-        yield first
-        raise
-    yield from [first._replace(source=path)] if second is None else [first, second]
-    yield from items
-
-
-def _message(data: bytes, file: File, label: str) -> Item | Skipped:
-    if not data or data.isspace():
-        return Skipped(file.path, EMPTY)
-    if is_packed(data):
-        return packed(file.path)
-    if data[:1].isdigit():
-        data = _without_apple_wrapping(data, file.path)
-    return Item(file.path, data, label, file.arrival)
-
-
-def _without_apple_wrapping(data: bytes, path: str) -> bytes:
-    """An .emlx file has the message's length on its first line, and a property list after the message."""
-    length, _, rest = data.partition(b"\n")
-    if len(length) >= 20 or not length.strip().isdigit():
-        return data
-    message, trailer = rest[: int(length)], rest[int(length) :].lstrip()
-    has_header = re.match(rb"[\w-]+:", message) is not None
-    by_content = trailer.startswith((b"<?xml", b"<plist")) if trailer else has_header
-    return message if by_content or plain_name(path).endswith(".emlx") else data
-
-
-def _read_lines(path: str, label: str) -> Iterator[Item | Skipped]:
-    from nbspam.sources.streams import read_lines
-
-    with open(path, "rb") as stream:
-        yield from read_lines(stream, path, label)
-
-
-def _read_table(file: File, label: str) -> Iterable[Item | Skipped]:
-    from nbspam.tables.cells import load_table
-    from nbspam.tables.layout import NumbersError
-    from nbspam.tables.texts import read_texts
-
-    try:
-        return read_texts(load_table(file.path), file.path, label)
-    except NbspamError as error:
-        if isinstance(error, NumbersError) and not file.is_named:
-            return [Skipped(file.path, "a table of numbers")]
-        return [Skipped(file.path, "unusable table", error)]
+_MESSAGE_SUFFIXES = (".eml", ".emlx")
+_HEAD_BYTES = 1024
 
 
 class Labelling(NamedTuple):
@@ -187,6 +41,16 @@ class Labelling(NamedTuple):
             return self.label
         return self.junk_label if role is Role.JUNK else None
 
+    def apply(self, item: Item | Skipped, folder: str = "", role: Role = Role.KEPT) -> Item | Skipped:
+        """Label a message by the role of its folder, and in a good folder by the labels that Gmail gave it."""
+        if isinstance(item, Skipped) or not self.label:
+            return item
+        if self.is_good and role in GOOD and isinstance(item.content, bytes) and (own := labelled_role(item.content)):
+            folder, role = own
+        if (label := self.label_for(role)) is None:
+            return skipped_folder(folder, role)
+        return Item(item.source, item.content, label, item.arrival, self.is_good and role is Role.SENT)
+
 
 def read_paths(
     paths: Iterable[str], *, lines: bool = False, label: str = "", spam_label: str | None = None
@@ -201,60 +65,90 @@ def read_paths(
 
 def read_path(path: str, labelling: Labelling, lines: bool, claimed: Container[str] = ()) -> Iterable[Item | Skipped]:
     """Read one file, pipe or folder, leaving out the real paths in `claimed` that lie below it."""
-    mode = file_mode(path)
-    if stat.S_ISDIR(mode):
-        items = _read_folder(path, labelling, lines, claimed)
-    else:
-        items = _read_named_file(path, labelling.label, lines, stat.S_ISREG(mode))
-    return by_takeout_labels(items, labelling)
+    is_mailbox = labelling.junk_label is not None
+    files = mail_files(path, claimed, is_mailbox) if is_folder(path) else [File(path, is_named=True)]
+    return counted(chain.from_iterable(_read_labelled(file, labelling, lines) for file in files))
 
 
-def by_takeout_labels(items: Iterable[Item | Skipped], labelling: Labelling) -> Iterator[Item | Skipped]:
-    left_out: Counter[tuple[str, Role]] = Counter()
-    for item in items:
-        if not (labelling.is_good and isinstance(item, Item) and isinstance(item.content, bytes)):
-            yield item
-            continue
-        role, name = labelled_role(item.content)
-        if role is Role.KEPT or item.label == labelling.junk_label:
-            yield item
-        elif (label := labelling.label_for(role)) is None:
-            left_out[f"label {name}", role] += 1
-        else:
-            yield item._replace(label=label, is_sent=item.is_sent or role is Role.SENT)
-    yield from (skipped_folder(name, role, count) for (name, role), count in left_out.items())
-
-
-def skipped_folder(name: str, role: Role, messages: int) -> Skipped:
+def skipped_folder(name: str, role: Role, messages: int = 1) -> Skipped:
     return Skipped(name, DRAFTS_FOLDER if role is Role.DRAFTS else JUNK_FOLDER, messages=messages)
 
 
-def _read_named_file(path: str, label: str, lines: bool, is_regular: bool) -> Iterator[Item | Skipped]:
-    yield from read_file(File(path, is_named=True), label, lines=lines, is_regular=is_regular)
-
-
-def _read_folder(path: str, labelling: Labelling, lines: bool, claimed: Container[str]) -> Iterator[Item | Skipped]:
-    is_mailbox = labelling.junk_label is not None
-    left_out: Counter[tuple[str, Role]] = Counter()
-    for found in Walk(path, claimed, is_mailbox=is_mailbox).files():
-        if isinstance(found, Skipped):
-            yield found
-            continue
-        folder, role = _folder_of(found) if labelling.is_good else (found.folder, Role.KEPT)
-        if (label := labelling.label_for(role)) is None:
-            left_out[folder, role] += 1 if found.is_one_message else sum(1 for _ in read_file(found, "", lines=lines))
-        elif role is Role.SENT:
-            items = read_file(found, label, lines=lines)
-            yield from (item._replace(is_sent=True) if isinstance(item, Item) else item for item in items)
+def counted(items: Iterable[Item | Skipped]) -> Iterator[Item | Skipped]:
+    """Report the messages that were left out for their role at the end, with one count for each folder."""
+    left_out: Counter[Skipped] = Counter()
+    for item in items:
+        if isinstance(item, Skipped) and item.reason in (DRAFTS_FOLDER, JUNK_FOLDER):
+            left_out[item] += 1
         else:
-            yield from read_file(found, label, lines=lines)
-    yield from (skipped_folder(folder, role, count) for (folder, role), count in left_out.items() if count)
+            yield item
+    yield from (skip._replace(messages=count) for skip, count in left_out.items())
+
+
+def plain_name(path: str) -> str:
+    """Return the path in the form whose suffix tells its kind."""
+    return path.lower().removesuffix(".gz")
+
+
+def head_of(path: str) -> bytes:
+    try:
+        return peek(file_blocks(path), _HEAD_BYTES)[0]
+    except (OSError, DataError):
+        return b""
+
+
+def _read_labelled(file: File | Skipped, labelling: Labelling, lines: bool) -> Iterable[Item | Skipped]:
+    if isinstance(file, Skipped):
+        return [file]
+    folder, role = _folder_of(file) if labelling.is_good else (file.folder, Role.KEPT)
+    if (label := labelling.label_for(role)) is None and file.is_one_message:
+        return [skipped_folder(folder, role)]
+    items = guarded(_read_file(file, label or "", lines), file.path)
+    return (skipped_folder(folder, role) if label is None else labelling.apply(item, folder, role) for item in items)
 
 
 def _folder_of(file: File) -> tuple[str, Role]:
     """An mbox is a mail folder itself, with a role of its own."""
-    if not file.is_one_message and file.role in GOOD:
+    name = plain_name(file.path)
+    if file.role in GOOD and not (file.is_named or file.is_one_message or name.endswith(_MESSAGE_SUFFIXES)):
         role = role_of(os.path.basename(file.path))
-        if role is not Role.KEPT and is_mbox_file(file.path):
+        if role is not Role.KEPT and (name.endswith(MBOX_SUFFIXES) or is_mbox(head_of(file.path))):
             return file.path, role
     return file.folder, file.role
+
+
+def _read_file(file: File, label: str, lines: bool) -> Iterator[Item | Skipped]:
+    path, name, blocks = file.path, plain_name(file.path), file_blocks(file.path)
+    if lines:
+        yield from split_lines(blocks, path)
+    elif file.is_one_message or name.endswith(_MESSAGE_SUFFIXES):
+        item = read_message(blocks, path)
+        yield item._replace(arrival=file.arrival) if isinstance(item, Item) else item
+    elif name.endswith(TABLE_SUFFIXES) or (file.is_named and name.endswith(".json")):
+        yield from _read_table(file, label)
+    else:
+        head, blocks = peek(blocks, _HEAD_BYTES)
+        if head.strip() and name.endswith(MBOX_SUFFIXES):
+            yield from split_mbox(blocks, path)
+        elif b"From " in head[:_HEAD_BYTES] and is_mbox(head):
+            yield from _unnumbered_if_alone(guarded(split_mbox(blocks, path), path), path)
+        else:
+            yield read_message(blocks, path)
+
+
+def _unnumbered_if_alone(items: Iterator[Item | Skipped], path: str) -> Iterator[Item | Skipped]:
+    """Many programs save a single message with its From line, and its source is then just its path."""
+    first, second = next(items), next(items, None)
+    return iter([first._replace(source=path)]) if second is None else chain([first, second], items)
+
+
+def _read_table(file: File, label: str) -> Iterable[Item | Skipped]:
+    from nbspam.tables.cells import load_table
+    from nbspam.tables.texts import NumbersError, read_texts
+
+    try:
+        return read_texts(load_table(file.path), file.path, label)
+    except NbspamError as error:
+        if isinstance(error, NumbersError) and not file.is_named:
+            return [Skipped(file.path, "a table of numbers")]
+        return [Skipped(file.path, "unusable table", error)]

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
@@ -67,6 +68,34 @@ _ATTRIBUTES = {
 _ROLES = {name.strip(): role for role, names in _NAMES.items() for name in names.split(",")}
 _FILLER_WORDS = frozenset(_FILLERS.split())
 
+_GMAIL_LABELS = b"X-Gmail-Labels:"
+_NEAR_TOP = 2**14
+
+MAILDIR_PARTS = ("new", "cur")
+# What desktops, editors and mail programs keep beside messages.
+_CLUTTER_NAMES = frozenset(
+    {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "info.plist", "table_of_contents"}
+    | {"msgfilterrules.dat", "popstate.dat", "filterlog.html", "junklog.html", "readme", "readme.md", "readme.txt"}
+)
+_CLUTTER_STARTS = (".", "~$", "dovecot.index", "dovecot-uid", "dovecot-keywords")
+_CLUTTER_ENDS = ("~", ".msf", ".mozmsgs", ".lock", ".cmeta", ".ibex.index", ".ibex.index.data", ".ev-summary")
+_MAILDIR_CLUTTER = ("dovecot", "courier", "maildir", "subscriptions")
+
+# These stay strings, which `re` compiles on first use, since most runs need none of them.
+_MAILDIR_FLAGS = r"[:;!]2,([A-Za-z]*)$"
+_MAILDIR_TIME = r"\d{9,11}(?=[._])"
+
+
+class File(NamedTuple):
+    path: str
+    is_one_message: bool = False
+    arrival: float | None = None
+    is_named: bool = False
+    """Whether the user named the file itself, not only a folder that it lies in."""
+    folder: str = ""
+    role: Role = Role.KEPT
+    """The mail folder that it lies in, and that folder's role."""
+
 
 def role_of(path: str, separators: str = "/.") -> Role:
     """The role of a folder, by its path below the top of the mailbox, such as `.INBOX.Spam` or `[Gmail]/Bin`."""
@@ -115,31 +144,27 @@ def _role_of_name(name: str) -> Role | None:
     return Role.KEPT if role is Role.INBOX else role
 
 
-_LABELS = b"X-Gmail-Labels:"
-_NEAR_TOP = 2**14
-
-
 def is_takeout(head: bytes) -> bool:
     head = head.replace(b"\r", b"\n")
-    return b"\nX-GM-THRID:" in head or b"\n" + _LABELS in head
+    return b"\nX-GM-THRID:" in head or b"\n" + _GMAIL_LABELS in head
 
 
-def labelled_role(raw: bytes) -> tuple[Role, str]:
-    """The role that a message's labels give it, and the label that decides."""
-    start = raw.find(_LABELS, 0, _NEAR_TOP)
+def labelled_role(raw: bytes) -> tuple[str, Role] | None:
+    """The Gmail label that gives a message of Google Takeout a role, and that role."""
+    start = raw.find(_GMAIL_LABELS, 0, _NEAR_TOP)
     above = b"\n" + raw[: max(start, 0)]
     if start < 0 or not above.endswith(b"\n") or b"\n\n" in above or b"\n\r\n" in above:
-        return Role.KEPT, ""
-    value = re.split(rb"\n(?![ \t])", raw[start + len(_LABELS) : start + _NEAR_TOP], maxsplit=1)[0]
-    labels = {role_of(label, "/"): label for label in _split(value.decode(errors="replace"))}
+        return None
+    value = re.split(rb"\n(?![ \t])", raw[start + len(_GMAIL_LABELS) : start + _NEAR_TOP], maxsplit=1)[0]
+    labels = {role_of(label, "/"): label for label in _split_labels(value.decode(errors="replace"))}
     # Google puts the field on top. One below a Received field is the sender's, who must not pass for the user.
     if b"\nreceived:" in above.lower():
         labels.pop(Role.SENT, None)
     role = strongest(labels)
-    return role, labels.get(role, "")
+    return None if role is Role.KEPT else (f"label {labels[role]}", role)
 
 
-def _split(value: str) -> list[str]:
+def _split_labels(value: str) -> list[str]:
     import csv
 
     value = " ".join(value.split())
@@ -150,48 +175,19 @@ def _split(value: str) -> list[str]:
     return [label.strip() for label in next(csv.reader([value], skipinitialspace=True), [])]
 
 
-# What desktops, editors and mail programs keep beside messages.
-_CLUTTER_NAMES = frozenset(
-    {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "info.plist", "table_of_contents"}
-    | {"msgfilterrules.dat", "popstate.dat", "filterlog.html", "junklog.html", "readme", "readme.md", "readme.txt"}
-)
-_CLUTTER_STARTS = (".", "~$", "dovecot.index", "dovecot-uid", "dovecot-keywords")
-_CLUTTER_ENDS = ("~", ".msf", ".mozmsgs", ".lock", ".cmeta", ".ibex.index", ".ibex.index.data", ".ev-summary")
-_MAILDIR_CLUTTER = ("dovecot", "courier", "maildir", "subscriptions")
-
-# These stay strings, which `re` compiles on first use, since most runs need none of them.
-_MAILDIR_FLAGS = r"[:;!]2,([A-Za-z]*)$"
-_MAILDIR_TIME = r"\d{9,11}(?=[._])"
-
-
-class File(NamedTuple):
-    path: str
-    is_one_message: bool = False
-    arrival: float | None = None
-    is_named: bool = False
-    """Whether the user named the file itself, not only a folder that it lies in."""
-    folder: str = ""
-    role: Role = Role.KEPT
-    """The mail folder that it lies in, and that folder's role."""
-
-
 def is_url(address: str) -> bool:
     return address.lower().startswith(("imap://", "imaps://"))
 
 
-def file_mode(path: str) -> int:
-    """Return the mode of a path that the user gave, or raise MissingError."""
+def is_folder(path: str) -> bool:
+    """Whether a path that the user gave is a folder. One that is not there raises MissingError."""
     if is_url(path):
         # The URL is not repeated, since it may hold a password.
         raise UsageError("an IMAP account is read whole, as the argument of sort, train or eval.")
     try:
-        return os.stat(path).st_mode
+        return stat.S_ISDIR(os.stat(path).st_mode)
     except OSError as error:
         raise cannot_read(path, error) from error
-
-
-def is_folder(path: str) -> bool:
-    return stat.S_ISDIR(file_mode(path))
 
 
 def is_maildir(path: str) -> bool:
@@ -210,10 +206,6 @@ def maildir_flags(name: str) -> str:
     return flags[1] if (flags := re.search(_MAILDIR_FLAGS, name)) else ""
 
 
-def maildir_time(name: str) -> float | None:
-    return float(time[0]) if (time := re.match(_MAILDIR_TIME, name)) else None
-
-
 def is_clutter(name: str) -> bool:
     name = name.lower()
     return name in _CLUTTER_NAMES or name.startswith(_CLUTTER_STARTS) or name.endswith(_CLUTTER_ENDS)
@@ -225,80 +217,82 @@ def list_folder(path: str) -> list[os.DirEntry[str]]:
         return sorted(entries, key=lambda entry: (len(entry.name) if entry.name.isdigit() else 0, entry.name))
 
 
-class Walk:
-    """One pass over a tree, which leaves out the real paths in `claimed`: they are read under labels of their own.
+def maildirs(path: str, visited: set[str]) -> Iterator[str]:
+    """Every Maildir in a tree. Their messages are not listed."""
+    if in_maildir := is_maildir(path):
+        yield path
+    with suppress(OSError):
+        for entry in _mail_entries(path, visited):
+            if not (in_maildir and entry.name in MAILDIR_PARTS) and _is_subfolder(entry):
+                yield from maildirs(entry.path, visited)
+
+
+def mail_files(top: str, claimed: Container[str], is_mailbox: bool) -> Iterator[File | Skipped]:
+    """Every file of mail in a tree, but for the real paths in `claimed`: they are read under labels of their own.
 
     In a mailbox only the files in `cur` and `new` are mail.
     """
+    visited: set[str] = set()
 
-    def __init__(self, top: str, claimed: Container[str] = (), *, is_mailbox: bool = False) -> None:
-        self.top = top
-        self.claimed = claimed
-        self.is_mailbox = is_mailbox
-        self.visited: set[str] = set()
-
-    def files(self) -> Iterator[File | Skipped]:
-        # With no label to say otherwise, ~/Maildir/.Junk is junk also when it is named by itself.
-        name = os.path.basename(os.path.abspath(self.top)) if self.is_mailbox and is_maildir(self.top) else ""
-        return self._folder(self.top, "" if role_of(name) is Role.KEPT else name, self.top)
-
-    def _folder(self, path: str, name: str, mail_folder: str) -> Iterator[File | Skipped]:
-        """`name` is that of the mail folder below the top, and `mail_folder` its path: both leave out `cur`."""
-        real = os.path.realpath(path)
-        if real in self.visited:
-            return
-        self.visited.add(real)
+    def walk(path: str, name: str, folder: str) -> Iterator[File | Skipped]:
+        """`name` is that of the mail folder below the top, and `folder` its path: both leave out `cur`."""
+        parent, part = os.path.split(os.path.realpath(path))
+        template = File("", part in MAILDIR_PARTS and is_maildir(parent), folder=folder, role=role_of(name))
         try:
-            entries = list_folder(path)
+            for entry in _mail_entries(path, visited, claimed):
+                if not _is_subfolder(entry):
+                    yield from [_file(entry, template)] if template.is_one_message or not is_mailbox else []
+                elif entry.name in MAILDIR_PARTS and is_maildir(path):
+                    yield from walk(entry.path, name, folder)
+                else:
+                    yield from walk(entry.path, f"{name}/{entry.name}", entry.path)
         except OSError as error:
             yield unreadable(path, error)
-            return
-        holds_deliveries = os.path.basename(real) in ("cur", "new") and is_maildir(os.path.dirname(real))
-        template = File("", holds_deliveries, folder=mail_folder, role=role_of(name))
-        in_maildir = is_maildir(path)
-        inside = os.path.join(real, "")
-        for entry in entries:
-            target = os.path.realpath(entry.path) if entry.is_symlink() else inside + entry.name
-            # A link to a folder above would bring in its other classes.
-            if target in self.claimed or inside.startswith(target.rstrip(os.sep) + os.sep):
+
+    # With no label to say otherwise, ~/Maildir/.Junk is junk also when it is named by itself.
+    name = os.path.basename(os.path.abspath(top)) if is_mailbox else ""
+    return walk(top, name if role_of(name) is not Role.KEPT and is_maildir(top) else "", top)
+
+
+def _mail_entries(path: str, visited: set[str], claimed: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
+    """The files and subfolders that may hold mail. Whatever links lead to a folder, it comes once."""
+    inside, in_maildir = os.path.join(os.path.realpath(path), ""), is_maildir(path)
+    visited.add(inside)
+    entries = {inside + entry.name: entry for entry in list_folder(path) if _may_hold_mail(entry, in_maildir)}
+    for real, entry in entries.items():
+        if entry.is_symlink():
+            real = os.path.realpath(real)
+            # An alias must not rename its neighbour, nor a link to a folder above bring in its other classes.
+            target = os.path.join(real, "")
+            if os.path.isdir(real) and (real in entries or any(seen.startswith(target) for seen in visited)):
                 continue
-            try:
-                if not entry.is_dir():
-                    yield from filter(None, [self._file(entry, template, in_maildir)])
-                elif in_maildir and entry.name in ("cur", "new"):
-                    yield from self._folder(entry.path, name, mail_folder)
-                elif may_hold_mail(entry, in_maildir):
-                    yield from self._folder(entry.path, f"{name}/{entry.name}", entry.path)
-            except OSError as error:
-                yield unreadable(entry.path, error)
-
-    def _file(self, entry: os.DirEntry[str], template: File, in_maildir: bool) -> File | Skipped | None:
-        name = entry.name
-        if is_clutter(name) or (in_maildir and name.startswith(_MAILDIR_CLUTTER)):
-            return None
-        if self.is_mailbox and not template.is_one_message:
-            return None
-        if not entry.is_file():
-            entry.stat()  # A broken link raises, and is reported as unreadable.
-            return Skipped(entry.path, "not a regular file")
-        if template.is_one_message:
-            return _delivery(entry, template)
-        # MH deletes a message by renaming it.
-        if name[0] in ",#" and name[1:].isdigit():
-            return Skipped(entry.path, DELETED)
-        return template._replace(path=entry.path)
+        if real not in claimed and real + os.sep not in visited:
+            yield entry
 
 
-def may_hold_mail(subfolder: os.DirEntry[str], in_maildir: bool) -> bool:
-    if in_maildir and (subfolder.name == "tmp" or subfolder.name.startswith("courier")):
+def _may_hold_mail(entry: os.DirEntry[str], in_maildir: bool) -> bool:
+    name = entry.name
+    if in_maildir and (name == "tmp" or name.startswith("courier" if os.path.isdir(entry) else _MAILDIR_CLUTTER)):
         return False
     # Maildir++ names its subfolders with a leading dot.
-    return not is_clutter(subfolder.name) or (subfolder.name.startswith(".") and is_maildir(subfolder.path))
+    return not is_clutter(name) or (name.startswith(".") and is_maildir(entry.path))
 
 
-def _delivery(entry: os.DirEntry[str], template: File) -> File | Skipped:
-    flags = maildir_flags(entry.name)
+def _file(entry: os.DirEntry[str], template: File) -> File | Skipped:
+    name, path = entry.name, entry.path
+    # A broken link is reported when it is opened.
+    if not (entry.is_file(follow_symlinks=False) or os.path.isfile(path)) and os.path.exists(path):
+        return Skipped(path, "not a regular file")
+    if not template.is_one_message:
+        # MH deletes a message by renaming it.
+        return Skipped(path, DELETED) if name[0] in ",#" and name[1:].isdigit() else template._replace(path=path)
+    flags, time = maildir_flags(name), re.match(_MAILDIR_TIME, name)
     if "T" in flags:
-        return Skipped(entry.path, DELETED)
+        return Skipped(path, DELETED)
     role = Role.DRAFTS if "D" in flags and template.role is Role.ALL else template.role
-    return File(entry.path, True, maildir_time(entry.name), False, template.folder, role)
+    return File(path, True, float(time[0]) if time else None, False, template.folder, role)
+
+
+def _is_subfolder(entry: os.DirEntry[str]) -> bool:
+    """Unlike `entry.is_dir`, this does not raise for a link that leads to itself."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()

@@ -8,22 +8,21 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from nbspam.errors import DataError, UsageError, WriteError
-from nbspam.items import Item, Skipped, cannot_read
+from nbspam.items import Item, Skipped, cannot_read, file_blocks, read_message
 from nbspam.labels import as_text
 from nbspam.sources.folders import (
-    File,
+    MAILDIR_PARTS,
     Role,
     decode_name,
     inbox_of,
     is_folder,
     is_maildir,
     maildir_flags,
-    may_hold_mail,
+    maildirs,
     role_of,
 )
 from nbspam.sources.mailbox import Flag, Folder, Stat, Status
 
-_PARTS = ("new", "cur")
 _POLL_SECONDS = 0.2
 # A change within one tick of the file system's clock leaves a folder's times as they were.
 _FINE_TICK, _COARSE_TICK = 0.05, 2.0
@@ -48,7 +47,7 @@ class Maildir:
         self._files.clear()
         self._times.clear()
         self._may_have_missed_a_change = False
-        return [self._folder(path) for path in _maildirs(self.top, set())]
+        return [self._folder(path) for path in maildirs(self.top, set())]
 
     def _folder(self, path: str) -> Folder:
         name = as_text(decode_name(os.path.relpath(path, self.top)))
@@ -73,7 +72,7 @@ class Maildir:
     def keys(self, folder: Folder) -> set[str]:
         files = self._files[folder.location] = {}
         # A message goes from new to cur, so in this order one that moves meanwhile is not missed.
-        for part in _PARTS:
+        for part in MAILDIR_PARTS:
             with suppress(FileNotFoundError):
                 for name in os.listdir(os.path.join(folder.location, part)):
                     if name[0] != "." and not ("T" in name[-12:] and "T" in maildir_flags(name)):
@@ -95,12 +94,10 @@ class Maildir:
         return stats
 
     def read(self, folder: Folder, keys: Collection[str]) -> Iterator[tuple[str, Item | Skipped]]:
-        from nbspam.sources.files import read_file
-
         for key in keys:
             if path := self._path(folder, key):
-                for item in read_file(File(path, is_one_message=True), ""):
-                    yield key, Skipped(path, "a placeholder") if _is_placeholder(item) else item
+                item = read_message(file_blocks(path), path)
+                yield key, Skipped(path, "a placeholder") if _is_placeholder(item) else item
 
     def move(self, folder: Folder, key: str, target: Folder) -> bool:
         while path := self._path(folder, key):
@@ -132,7 +129,7 @@ class Maildir:
     def _spelling(self, name: str) -> str:
         if os.path.isabs(name) or ".." in name.split("/") or name.strip("./") in ("", "cur", "new", "tmp"):
             raise UsageError(f"{name} is not a folder of {self.top}. Give --junk a name such as Junk.")
-        others = [os.path.relpath(path, self.top) for path in _maildirs(self.top, set()) if path != self.top]
+        others = [os.path.relpath(path, self.top) for path in maildirs(self.top, set()) if path != self.top]
         if os.path.exists(os.path.join(self._inbox, "dovecot-uidlist")) or any(decode_name(n) != n for n in others):
             from imapclient import imap_utf7
 
@@ -187,22 +184,8 @@ def _has_neighbours(path: str) -> bool:
     return False
 
 
-def _maildirs(path: str, visited: set[str]) -> Iterator[str]:
-    real = os.path.realpath(path)
-    if any(seen == real or seen.startswith(os.path.join(real, "")) for seen in visited):
-        return
-    visited.add(real)
-    if in_maildir := is_maildir(path):
-        yield path
-    with suppress(OSError), os.scandir(path) as entries:
-        # Links come last, so that a folder is known by its own name and not by an alias.
-        for entry in sorted(entries, key=lambda entry: (entry.is_symlink(), entry.name)):
-            if entry.is_dir() and not (in_maildir and entry.name in _PARTS) and may_hold_mail(entry, in_maildir):
-                yield from _maildirs(entry.path, visited)
-
-
 def _parts(path: str) -> list[str]:
-    return [os.path.join(path, part) for part in _PARTS]
+    return [os.path.join(path, part) for part in MAILDIR_PARTS]
 
 
 def _change_times(path: str) -> list[int]:

@@ -1,34 +1,35 @@
-"""Split a stream into the messages of an mbox, or into lines, in constant memory."""
+"""Split the blocks of a stream into the messages of an mbox, or into lines, in constant memory."""
 
 import codecs
-import io
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import chain
-from typing import BinaryIO
 
 from nbspam import charsets, limits
-from nbspam.errors import DataError
-from nbspam.items import DELETED, EMPTY, GZIP, Item, Skipped, is_packed, packed, too_large, unreadable
+from nbspam.items import DELETED, EMPTY, ArchiveError, GzipError, Item, Skipped, too_large, unreadable
 
-BLOCK_BYTES = 2**18
+# A sentence can start with "From " too. A separator has a date, or else a bare sender with a header below it.
+_FROM_LINE = re.compile(
+    rb"""\nFrom[ ](?=
+        (?:.{0,300}[ \t])?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?[ ]{1,3}
+        (?:[A-Z][a-z]{2}[ ]{1,3}\d\d?|\d\d?[ ][A-Z][a-z]{2}[ ]\d{4})[ ]{1,3}\d\d?:\d\d
+      | (?:-|MAILER-DAEMON|nobody|[^\s@]{1,99}@\S{1,200})?[ ]{0,3}\r?\n[\w-]{1,70}:
+    )""",
+    re.VERBOSE,
+)
+_LONGEST_FROM_LINE = 512
 
-
-class GzipError(DataError):
-    """Compressed data is cut off or damaged."""
-
-
-def read_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
-    """Yield what the stream has, as soon as it has it."""
-    read = getattr(stream, "read1", stream.read)
-    block = read(BLOCK_BYTES)
-    if block.startswith(GZIP):
-        yield from _unzip(_Rejoined(block, stream), name)
-        return
-    while block:
-        yield block
-        block = read(BLOCK_BYTES)
+_DATE = re.compile(rb" ([A-Z][a-z]{2}) +(\d\d?) +(\d\d?):(\d\d)(?::(\d\d))?(?: \S+)?? ([12]\d{3})\b")
+_ZONE = re.compile(rb" ([+-]\d\d)(\d\d)\b")
+_MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
+_QUOTED_FROM = re.compile(rb"\n>(?=>*From )")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+# Thunderbird's bits are 0x0008 for an expunged message and 0x00200000 for one deleted over IMAP.
+_DELETED = re.compile(
+    rb"\nX-(?:Status: *[A-Z]*D|Mozilla-Status: *\w{3}[89a-fA-F]|Mozilla-Status2: *\w\w[2367abefABEF])"
+)
+_FOLDER_DATA = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
 
 
 def peek(blocks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
@@ -39,65 +40,22 @@ def peek(blocks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     return head, chain([head], blocks)
 
 
-def join_within(blocks: Iterable[bytes], limit: int) -> bytes | None:
-    """Join the blocks, or return None as soon as they pass the limit."""
-    joined = io.BytesIO()
-    for block in blocks:
-        if joined.tell() + len(block) > limit:
-            return None
-        joined.write(block)
-    return joined.getvalue()
-
-
 def guarded(items: Iterable[Item | Skipped], name: str) -> Iterator[Item | Skipped]:
     """Turn a failure to read into a last Skipped, so that the batch goes on."""
     try:
         yield from items
-    except OSError as error:
+    except (OSError, ArchiveError, GzipError) as error:
         yield unreadable(name, error)
-    except GzipError as error:
-        yield Skipped(name, "damaged gzip", error)
 
 
-class _Rejoined(io.BytesIO):
-    """A stream with its first block put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        super().__init__(head)
-        self.rest = rest
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        return super().read(size) or self.rest.read(-1 if size is None else size)
-
-
-def _unzip(stream: BinaryIO, name: str) -> Iterator[bytes]:
-    import gzip
-    import zlib
-
-    try:
-        with gzip.GzipFile(fileobj=stream, mode="rb") as unzipped:
-            while block := unzipped.read1(BLOCK_BYTES):
-                yield block
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise GzipError(f"{name} is a cut-off or damaged gzip file. Compress or copy it again.") from error
-
-
-def read_lines(stream: BinaryIO, name: str, label: str = "") -> Iterator[Item | Skipped]:
+def split_lines(blocks: Iterator[bytes], name: str) -> Iterator[Item | Skipped]:
     """Yield one result for every line, as soon as the line arrives, with `name:N` as its source."""
-    return guarded(_items(stream, name, label), name)
-
-
-def _items(stream: BinaryIO, name: str, label: str) -> Iterator[Item | Skipped]:
-    head, blocks = peek(read_blocks(stream, name), 1)
-    if is_packed(head):
-        yield packed(name)
-        return
-    for number, line in enumerate(_lines(_narrowed(head, blocks)), 1):
+    for number, line in enumerate(_lines(_narrowed(*peek(blocks, 1))), 1):
         source = f"{name}:{number}"
         if line is None:
             yield too_large(source)
         elif line.strip():
-            yield Item(source, line.rstrip("\r"), label)
+            yield Item(source, line.rstrip("\r"))
         else:
             yield Skipped(source, EMPTY)
 
@@ -141,52 +99,22 @@ def _lines(blocks: Iterable[bytes]) -> Iterator[str | None]:
         yield from [last] if batch else last.removesuffix("\r").split("\r")
 
 
-# A sentence can start with "From " too. A separator has a date, or else a bare sender with a header below it.
-_FROM_LINE = re.compile(
-    rb"""\nFrom[ ](?=
-        (?:.{0,300}[ \t])?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?[ ]{1,3}
-        (?:[A-Z][a-z]{2}[ ]{1,3}\d\d?|\d\d?[ ][A-Z][a-z]{2}[ ]\d{4})[ ]{1,3}\d\d?:\d\d
-      | (?:-|MAILER-DAEMON|nobody|[^\s@]{1,99}@\S{1,200})?[ ]{0,3}\r?\n[\w-]{1,70}:
-    )""",
-    re.VERBOSE,
-)
-LONGEST_FROM_LINE = 512
-
-_DATE = re.compile(rb" ([A-Z][a-z]{2}) +(\d\d?) +(\d\d?):(\d\d)(?::(\d\d))?(?: \S+)?? ([12]\d{3})\b")
-_ZONE = re.compile(rb" ([+-]\d\d)(\d\d)\b")
-_MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
-_QUOTED_FROM = re.compile(rb"\n>(?=>*From )")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-# Thunderbird's bits are 0x0008 for an expunged message and 0x00200000 for one deleted over IMAP.
-_DELETED = re.compile(
-    rb"\nX-(?:Status: *[A-Z]*D|Mozilla-Status: *\w{3}[89a-fA-F]|Mozilla-Status2: *\w\w[2367abefABEF])"
-)
-_FOLDER_DATA = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
-
-
-def read_mbox(stream: BinaryIO, name: str, label: str = "") -> Iterator[Item | Skipped]:
-    """Yield each message without its From line, with `name:N` as the source of the Nth."""
-    return guarded(split_mbox(read_blocks(stream, name), name, label), name)
-
-
 def is_mbox(head: bytes) -> bool:
-    head = _without_lead(head[: 2 * LONGEST_FROM_LINE])
+    head = _without_lead(head[: 2 * _LONGEST_FROM_LINE])
     return _FROM_LINE.match(b"\n" + head.replace(b"\r\n", b"\n").replace(b"\r", b"\n")) is not None
 
 
-def split_mbox(blocks: Iterator[bytes], name: str, label: str) -> Iterator[Item | Skipped]:
-    head, blocks = peek(blocks, LONGEST_FROM_LINE)
-    if is_packed(head):
-        yield packed(name)
-        return
-    if len(head) < LONGEST_FROM_LINE and not _without_lead(head):
+def split_mbox(blocks: Iterator[bytes], name: str) -> Iterator[Item | Skipped]:
+    """Yield each message without its From line, with `name:N` as the source of the Nth."""
+    head, blocks = peek(blocks, _LONGEST_FROM_LINE)
+    if len(head) < _LONGEST_FROM_LINE and not _without_lead(head):
         return
     blocks = chain(filter(None, [_without_lead(next(blocks))]), blocks)
     if b"\r" in head and b"\n" not in head:  # The line ends of old Macs.
         blocks = (block.replace(b"\r", b"\n") for block in blocks)
     for number, entry in enumerate(_entries(blocks), 1):
         source = f"{name}:{number}"
-        yield too_large(source) if entry is None else _message(entry, source, label)
+        yield too_large(source) if entry is None else _message(entry, source)
 
 
 def _without_lead(head: bytes) -> bytes:
@@ -195,37 +123,23 @@ def _without_lead(head: bytes) -> bytes:
 
 def _entries(blocks: Iterable[bytes]) -> Iterator[bytes | None]:
     """Yield each message with its From line, or None for one that is too large to hold."""
-    held: list[bytes] = []
-    size = 0
-    for piece, is_last in _pieces(blocks):
-        size += len(piece)
-        if size <= limits.MESSAGE_BYTES:
-            held.append(piece)
-        if is_last:
-            entry = b"".join(held) if size <= limits.MESSAGE_BYTES else None
-            held, size = [], 0
-            yield entry
-
-
-def _pieces(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Cut the blocks before each From line, and mark the pieces that end a message."""
-    data = b""
+    data, entry = b"", bytearray()
     for block in chain(blocks, [b""]):
         data += block
         # A From line can straddle two blocks, so the end of one waits for the next.
-        settled = len(data) - LONGEST_FROM_LINE if block else len(data)
+        settled = max(0, len(data) - _LONGEST_FROM_LINE) if block else len(data)
+        ends = [line.start() + 1 for line in _FROM_LINE.finditer(data) if line.start() < settled]
         start = 0
-        for match in _FROM_LINE.finditer(data):
-            if match.start() >= settled:
-                break
-            yield data[start : match.start() + 1], True
-            start = match.start() + 1
-        end = max(start, settled)
-        yield data[start:end], not block
-        data = data[end:]
+        for end in ends if block else [*ends, settled]:
+            entry += data[start:end]
+            yield bytes(entry) if len(entry) <= limits.MESSAGE_BYTES else None
+            entry, start = bytearray(), end
+        if len(entry) <= limits.MESSAGE_BYTES:
+            entry += data[start:settled]
+        data = data[settled:]
 
 
-def _message(entry: bytes, source: str, label: str) -> Item | Skipped:
+def _message(entry: bytes, source: str) -> Item | Skipped:
     blank_line = _BLANK_LINE.search(entry)
     header = entry[: blank_line.start()] if blank_line else entry
     if _DELETED.search(header):
@@ -240,7 +154,7 @@ def _message(entry: bytes, source: str, label: str) -> Item | Skipped:
         content = content[:-1].removesuffix(b"\r")
     if b">From " in content:
         content = _QUOTED_FROM.sub(b"\n", content)
-    return Item(source, content, label, _arrival(from_line[:LONGEST_FROM_LINE]))
+    return Item(source, content, arrival=_arrival(from_line[:_LONGEST_FROM_LINE]))
 
 
 def _arrival(from_line: bytes) -> float | None:

@@ -59,7 +59,7 @@ def test_columns_of_words_match_scikit_learn(trained):
         (CLEAN.replace(",", "  "), {}),
         ("Measurements,,\n,,\n" + CLEAN + ",,\n", {}),
         ("".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())), {}),
-        (csv(line.split(",")[-1:] + line.split(",")[:2] for line in CLEAN.splitlines()), {"label_column": "Label"}),
+        (csv(line.split(",")[-1:] + line.split(",")[:2] for line in CLEAN.splitlines()), {}),
     ],
     ids=["no header", "decimal commas", "utf-16", "spaces", "a title", "row numbers", "label first"],
 )
@@ -91,10 +91,10 @@ def test_a_constant_column_is_harmless(trained):
         (CLEAN.replace("33", "many"), r'row 6, column 2 \("y"\): "many"'),
         (CLEAN.partition("\n")[2].replace("1.5", "few"), r'row 1, column 1: "few"'),
         (CLEAN + "31.5,127,Total\n", "row 8 is a row of totals"),
-        ("label,x,windy\n" + "a,1,yes\nb,2,no\n" * 3, "--label-column"),
+        ("target,x,windy\n" + "a,1,yes\nb,2,no\n" * 3, "--label-column"),
         (CLEAN + "4,a\n", "row 8 has 2 cells"),
         ("1,234;a\n2,345;a\n7,500;b\n8,125;b\n", "decimals or thousands"),
-        (csv(line.split(",")[::-1] for line in CLEAN.splitlines()), "--label-column"),
+        (csv(line.split(",")[::-1] for line in CLEAN.splitlines()[1:]), "--label-column"),
     ],
 )
 def test_a_table_that_cannot_be_read_for_sure_names_the_cause(trained, text, cause):

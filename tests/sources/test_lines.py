@@ -4,14 +4,14 @@ import os
 import pytest
 
 from nbspam import limits
-from nbspam.items import Item, Skipped
-from nbspam.sources.streams import read_lines
+from nbspam.items import Item, Skipped, read_blocks
+from nbspam.sources.streams import split_lines
 
 LINES = ["明天上午讨论项目进度，请大家准时参加", "Cheap watches, order today", "恭喜您中奖了，请点击链接领取", "谢谢"]
 
 
 def read(data):
-    return list(read_lines(io.BytesIO(data), "in"))
+    return list(split_lines(read_blocks(io.BytesIO(data), "in"), "in"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
@@ -40,7 +40,7 @@ def test_a_line_on_an_open_pipe_comes_out_at_once():
     # Waiting for more would hang the test; without blocking it ends the input instead.
     os.set_blocking(reading, False)
     with open(reading, "rb") as source, open(writing, "wb", buffering=0) as sink:
-        items = read_lines(source, "-")
+        items = split_lines(read_blocks(source, "-"), "-")
         for line in ["a", *LINES]:
             sink.write(line.encode() + b"\n")
             assert next(items).content == line
@@ -48,7 +48,7 @@ def test_a_line_on_an_open_pipe_comes_out_at_once():
 
 def test_an_oversized_line_is_skipped_and_the_next_is_read(monkeypatch):
     monkeypatch.setattr(limits, "MESSAGE_BYTES", 100)
-    monkeypatch.setattr("nbspam.sources.streams.BLOCK_BYTES", 16)
+    monkeypatch.setattr("nbspam.items.BLOCK_BYTES", 16)
     large, small = read(b"x" * 500 + b"\nhello\n")
     assert large.error
     assert small == Item("in:2", "hello")

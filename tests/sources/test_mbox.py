@@ -6,8 +6,8 @@ import pytest
 
 from nbspam import limits
 from nbspam.errors import DataError, LimitError
-from nbspam.items import Item, Skipped
-from nbspam.sources.streams import read_mbox
+from nbspam.items import Item, Skipped, read_blocks
+from nbspam.sources.streams import guarded, split_mbox
 
 FROM = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
 MAILS = [b"Subject: %d\n\n%s\n" % (number, b"word " * 37 * number) for number in range(1, 9)]
@@ -18,12 +18,12 @@ def mbox(mails, from_line=FROM):
 
 
 def read(data):
-    return list(read_mbox(io.BytesIO(data), "box"))
+    return list(guarded(split_mbox(read_blocks(io.BytesIO(data), "box"), "box"), "box"))
 
 
 @pytest.mark.parametrize("size", [2, 7, 100, 513, 2**18])
 def test_messages_come_back_whole_wherever_the_blocks_end(size, monkeypatch):
-    monkeypatch.setattr("nbspam.sources.streams.BLOCK_BYTES", size)
+    monkeypatch.setattr("nbspam.items.BLOCK_BYTES", size)
     assert [item[:2] for item in read(mbox(MAILS))] == [(f"box:{n}", mail) for n, mail in enumerate(MAILS, 1)]
 
 

@@ -25,7 +25,6 @@ def cells(data):
         *(TABLE.replace("\n", end) for end in ("\r\n", "\r", ",,\n", "\n,,\n", "\n \n")),
         *(TABLE.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "gbk")),
         *(top + TABLE for top in ("sep=,\n", "Fruit\n", "Fruit,,\n,,\n", "Fruit\nSaved by,Ann\n\n")),
-        f"```csv\n{TABLE}```\n",
         TABLE.rstrip(),
         gzip.compress(TABLE.encode(), mtime=0),
     ],

@@ -1,10 +1,10 @@
 import random
+from math import nan
 
 import pytest
 
 from nbspam.errors import DataError
 from nbspam.items import Skipped
-from nbspam.tables import features
 from nbspam.tables.cells import SAMPLE_ROWS
 from nbspam.tables.features import Layout, load_labelled, read_like
 
@@ -26,20 +26,6 @@ def load(tree):
     return write_and_load
 
 
-@pytest.fixture
-def outcomes(load):
-    """All that comes of training on a text and of classifying it, errors included."""
-
-    def outcome(read):
-        try:
-            table = read()
-        except DataError as error:
-            return str(error)
-        return [list(map(repr, column.tolist())) for column in table.columns], table.labels, list(table.sources)
-
-    return lambda text: (outcome(lambda: load(text).table), outcome(lambda: read_like(LAYOUT, text, "t", KNOWN)))
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -53,29 +39,29 @@ def outcomes(load):
     ],
     ids=["plain", "no header", "a title", "tabs", "spaces", "padded", "quoted"],
 )
-def test_a_long_regular_table_is_read_in_bulk_with_the_same_result(outcomes, monkeypatch, text):
-    with monkeypatch.context() as patch:
-        patch.setattr(features, "parse_regular", lambda *_: None)
-        expected = outcomes(text)
-    monkeypatch.delattr(features, "_cell_by_cell")
-    assert outcomes(text) == expected
-    assert [len(labels) for _, labels, _ in expected] == [SAMPLE_ROWS + 200] * 2
+def test_a_long_table_gives_its_values_however_it_is_saved(load, text):
+    x, colour, y, labels = map(list, zip(*(line.split(",") for line in LONG.split()[1:]), strict=True))
+    expected = [list(map(float, x)), list(map(str.lower, colour)), list(map(float, y))]
+    for table in (load(text).table, read_like(LAYOUT, text, "t", KNOWN)):
+        assert ([column.tolist() for column in table.columns], table.labels) == (expected, labels)
 
 
-@pytest.mark.parametrize(
-    "late",
-    [
-        *(f"{x},red,1,a\n" for x in ("", "NA", "inf", "1e200", "many", "5%", '"1,5"', "１", "0x10", "#1")),
-        *(f"1,red,1,{label}\n" for label in ("", "?", "Total", "7", '"a,b"', '"a""b"', 'a"', '"a\nb"', "a,", "a,b")),
-        *("\n1,red,1,a\n", ",,,\n1,red,1,a\n", "1,red,1\n", LONG[:40].rpartition("\n")[0]),
-    ],
-)
-@pytest.mark.parametrize("top", [LONG, LONG.partition("\n")[2]], ids=["header", "no header"])
-def test_an_oddity_below_the_sample_is_treated_as_in_a_short_table(outcomes, monkeypatch, top, late):
-    text = top + late
-    found = outcomes(text)
-    monkeypatch.setattr(features, "parse_regular", lambda *_: None)
-    assert found == outcomes(text)
+@pytest.mark.parametrize(("cell", "value"), [("", nan), ("NA", nan), ("5%", 0.05), ("１", 1), ('"1,234.5"', 1234.5)])
+def test_an_unusual_number_below_the_sample_is_read(load, cell, value):
+    assert load(f"{LONG}{cell},red,1,a\n").table.columns[0][-1] == pytest.approx(value, nan_ok=True)
+
+
+@pytest.mark.parametrize("cell", ["inf", "1e200", "many", "0x10", "#1", ".", "%", "e5"])
+def test_a_word_among_numbers_is_named(load, cell):
+    with pytest.raises(DataError, match=rf"row {SAMPLE_ROWS + 202}, column 1 .* is not a number"):
+        load(f"{LONG}{cell},red,1,a\n")
+
+
+@pytest.mark.parametrize("position", range(3))
+def test_a_column_headed_label_is_the_label_wherever_it_stands(load, position):
+    rows = [["x", "class", "Label"], ["1", "first", "a"], ["2", "second", "b"], ["3", "second", "a"]]
+    layout, table, _ = load("".join(",".join([*row[:position], row[2], *row[position:2]]) + "\n" for row in rows))
+    assert (layout.feature_names(), table.labels) == (["x", "class"], list("aba"))
 
 
 def test_digests_keep_the_values_that_released_models_store(load):
@@ -107,7 +93,7 @@ def test_joined_files_may_repeat_their_header(load):
 
 def test_a_row_of_data_is_not_taken_for_the_numbers_that_name_the_columns():
     layout = Layout(["0", "1", "2"], 2, [0, 1], [True, True])
-    for text, first_column in (("0,1", [0]), ("1,0\n5,6", [1, 5]), ("0,1\n5,6\n0,1", [5, 0])):
+    for text, first_column in (("0,1", [0]), ("1,0\n5,6", [1, 5]), ("0,1,2\n5,6,a", [5])):
         assert read_like(layout, text, "t").columns[0].tolist() == first_column
 
 

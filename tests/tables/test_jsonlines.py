@@ -30,11 +30,9 @@ def pairs(items):
         lines(RECORDS, ensure_ascii=False).encode("utf-16"),
         lines(RECORDS, indent=2),
         lines(RECORDS).replace("\n", "\r\n\r\n"),
-        lines(ROWS),
         lines({"id": n, "内容": text, "meta": {"a": 1}, "标签": label} for n, (label, text) in enumerate(ROWS)),
         lines([RECORDS[0], dict(reversed(RECORDS[1].items())), RECORDS[2] | {"lang": "en"}]),
         json.dumps(RECORDS),
-        json.dumps(ROWS, indent=2),
         json.dumps(RECORDS, indent=2),
         gzip.compress(lines(RECORDS).encode(), mtime=0),
     ],
@@ -71,12 +69,8 @@ def test_records_without_labels_are_texts_to_classify(tree, name, extra):
     assert list(read_paths([name])) == [Item(f"{name}:{n}", text) for n, (_, text) in enumerate(ROWS, 1)]
 
 
-def test_an_array_of_strings_is_a_list_of_texts():
-    assert pairs(read_texts('["win", "see you, Ann"]', "t")) == [("", "win"), ("", "see you, Ann")]
-
-
-@pytest.mark.parametrize("nested", [{"data": RECORDS}, {"label": {"0": "ham"}, "text": {"0": "hello"}}])
-def test_rows_nested_in_one_object_are_refused(nested):
+@pytest.mark.parametrize("nested", [{"data": RECORDS}, {"label": {"0": "ham"}, "text": {"0": "hello"}}, ROWS, ["a"]])
+def test_rows_that_are_not_flat_objects_are_refused(nested):
     with pytest.raises(DataError, match="one flat object for each row"):
         read_table(json.dumps(nested), "t")
 

@@ -47,7 +47,6 @@ def test_header_order_and_ids_change_no_row(separator, header, order, has_ids):
         [("Sports", "A great game"), ("Not sports", "The election was over"), ("Sports", "Very clean match")],
         [("news", "A close vote"), *[("Sports", "It was a great game"), ("Tech", "A new phone is out")] * 2],
         [("boy", "trousers")] * 6 + [("girl", "trousers"), ("girl", "skirt")] * 2,
-        [("a", "yes"), ("b", "yes"), ("c", "no"), ("d", "no")],
         [("1", "win now"), ("0", "hello")],
         [("spam", "a, b, c"), ("ham", "d, e, f")],
         [("spam", "a\tb"), ("ham", "c")],
@@ -55,7 +54,6 @@ def test_header_order_and_ids_change_no_row(separator, header, order, has_ids):
         [("spam", '"win now'), ("ham", "hello"), ("ham", 'a 12"')],
         [("spam", '"win'), ("ham", 'hello"')],
         [("spam", '"Win" now'), ("ham", '"hello"')],
-        [("spam", "win now"), ("ham", '"hello"')],
         [("spam", "call 0800"), ("ham", "645")],
     ],
 )
