@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from nbspam import limits
 from nbspam.errors import DataError, LimitError, MissingError, NbspamError
@@ -135,19 +135,15 @@ def join_within(blocks: Iterable[bytes], limit: int) -> bytes | None:
 
 
 def file_blocks(path: str) -> Iterator[bytes]:
-    with open(path, "rb", buffering=0) as stream:
+    with io.BufferedReader(io.FileIO(path), BLOCK_BYTES) as stream:
         yield from read_blocks(stream, path)
 
 
-def read_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+def read_blocks(stream: io.BufferedReader, name: str) -> Iterator[bytes]:
     """Yield what the stream has, as soon as it has it. Gzip is undone, and an archive is refused."""
     name = "standard input" if name == STDIN else name
-    read = getattr(stream, "read1", stream.read)
-    blocks = iter(lambda: read(BLOCK_BYTES), b"")
+    blocks = _unzip(stream, name) if stream.peek().startswith(_GZIP) else iter(lambda: stream.read1(BLOCK_BYTES), b"")
     head = next(blocks, b"")
-    if head.startswith(_GZIP):
-        blocks = _unzip(_Rejoined(head, stream), name)
-        head = next(blocks, b"")
     if head.startswith(_ARCHIVES) or head.startswith((b"ustar\0", b"ustar  \0"), 257):
         raise ArchiveError(
             f"{name} is an archive or an Office file. Unpack it, or export its mail as mbox or .eml files."
@@ -157,18 +153,7 @@ def read_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
         yield from blocks
 
 
-class _Rejoined(io.BytesIO):
-    """A stream with its first block put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        super().__init__(head)
-        self.rest = rest
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        return super().read(size) or self.rest.read(-1 if size is None else size)
-
-
-def _unzip(stream: BinaryIO, name: str) -> Iterator[bytes]:
+def _unzip(stream: io.BufferedReader, name: str) -> Iterator[bytes]:
     import gzip
     import zlib
 

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from io import BufferedReader
 from itertools import islice
-from typing import BinaryIO
+from typing import cast
 
 from nbspam import limits
 from nbspam.bayes.model import only_content
@@ -15,10 +16,10 @@ from nbspam.items import Item, Skipped, read_blocks, read_message
 _MBOX_LEAD = 16
 
 
-def stdin() -> BinaryIO:
+def stdin() -> BufferedReader:
     if sys.stdin is None:
         raise MissingError("standard input is closed.")
-    return sys.stdin.buffer
+    return cast(BufferedReader, sys.stdin.buffer)
 
 
 def read_stdin() -> bytes:

@@ -116,20 +116,17 @@ def _read_listing(path: str, label_column: str | None, text_column: str | None) 
 
 def _classes(folder: str, lines: bool, claimed: Container[str]) -> tuple[list[tuple[str, str]], list[Skipped]]:
     """Return the (label, path) of each class in a corpus folder, and the loose files beside them."""
-    try:
-        entries = [entry for entry in list_folder(folder) if not is_clutter(entry.name)]
-    except OSError as error:
-        raise cannot_read(folder, error) from error
-    unclaimed = [entry.path for entry in entries if os.path.realpath(entry.path) not in claimed]
-    labels = {path: _class_of(path, lines) for path in unclaimed}
+    entries = [entry for entry in list_folder(folder) if not is_clutter(entry.name)]
+    paths = [entry.path for entry in entries if not entry.name.lower().startswith("readme")]
+    labels = {path: _class_of(path, lines) for path in paths if os.path.realpath(path) not in claimed}
     found = [(label, path) for path, label in labels.items() if label]
     loose = [path for path, label in labels.items() if not label]
-    if not found and (loose or not entries):
+    if not found and (loose or not paths):
         raise _no_classes(folder, loose)
     if len(found) > 1 and all(label.lower() in _SPLITS for label, _ in found):
         names = " and ".join(label for label, _ in found)
         raise DataError(f"{folder} is split into {names}, which are not classes. Give one, such as {found[-1][1]}.")
-    return found, [Skipped(path, "outside the class folders") for path in loose if not _is_readme(path)]
+    return found, [Skipped(path, "outside the class folders") for path in loose]
 
 
 def _class_of(path: str, lines: bool) -> str:
@@ -141,7 +138,7 @@ def _class_of(path: str, lines: bool) -> str:
     # Thunderbird keeps the subfolders of Inbox in Inbox.sbd, and Apple Mail exports a folder named Inbox.mbox.
     if os.path.isdir(path):
         return (stem if suffix in (".sbd", *MBOX_SUFFIXES) else name).strip()
-    if not os.path.isfile(path) or _is_readme(path):
+    if not os.path.isfile(path):
         return ""
     if suffix in MBOX_SUFFIXES or (lines and suffix in ("", ".txt")):
         return stem.strip()
@@ -149,10 +146,6 @@ def _class_of(path: str, lines: bool) -> str:
     if may_be_mbox and is_mbox(head_of(path)):
         return (stem if suffix == ".txt" else name).strip()
     return ""
-
-
-def _is_readme(path: str) -> bool:
-    return os.path.basename(path).lower().startswith("readme")
 
 
 def _no_classes(folder: str, loose: list[str]) -> DataError:

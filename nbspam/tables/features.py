@@ -27,7 +27,6 @@ from nbspam.tables.cells import (
     load_table,
     name_key,
     split_table,
-    used_width,
     with_header,
 )
 
@@ -125,7 +124,7 @@ def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) 
     is_shifted = cache(lambda cell: bool(known) and is_number(clean(cell)) and clean(cell) not in known)
     for line, cells, _ in sheet.rows:
         is_misfit = not sheet.header and (len(cells) < len(order) or (label is not None and is_shifted(cells[label])))
-        if is_misfit or used_width(cells) > len(order):
+        if is_misfit or any(map(str.strip, cells[len(order) :])):
             wanted = listed(layout.feature_names())
             raise DataError(f"{name}, row {line} has {len(cells)} cells, but the model's columns are {wanted}.")
         cells += [""] * (len(order) - len(cells))

@@ -11,7 +11,7 @@ LINES = ["明天上午讨论项目进度，请大家准时参加", "Cheap watche
 
 
 def read(data):
-    return list(split_lines(read_blocks(io.BytesIO(data), "in"), "in"))
+    return list(split_lines(read_blocks(io.BufferedReader(io.BytesIO(data)), "in"), "in"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])

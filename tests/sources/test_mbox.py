@@ -18,7 +18,7 @@ def mbox(mails, from_line=FROM):
 
 
 def read(data):
-    return list(guarded(split_mbox(read_blocks(io.BytesIO(data), "box"), "box"), "box"))
+    return list(guarded(split_mbox(read_blocks(io.BufferedReader(io.BytesIO(data)), "box"), "box"), "box"))
 
 
 @pytest.mark.parametrize("size", [2, 7, 100, 513, 2**18])
