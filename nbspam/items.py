@@ -100,6 +100,14 @@ def chunks(items: Iterable[Item | Skipped]) -> Iterator[list[Item | Skipped]]:
         yield chunk
 
 
+def guarded(items: Iterable[Item | Skipped], name: str) -> Iterator[Item | Skipped]:
+    """Turn a failure to read into a last Skipped, so that the batch goes on."""
+    try:
+        yield from items
+    except (OSError, ArchiveError, GzipError) as error:
+        yield unreadable(name, error)
+
+
 def read_message(blocks: Iterable[bytes], source: str) -> Item | Skipped:
     """Read the blocks as one message, whatever From lines they hold."""
     try:
@@ -135,7 +143,7 @@ def join_within(blocks: Iterable[bytes], limit: int) -> bytes | None:
 
 
 def file_blocks(path: str) -> Iterator[bytes]:
-    with io.BufferedReader(io.FileIO(path), BLOCK_BYTES) as stream:
+    with open(path, "rb") as stream:
         yield from read_blocks(stream, path)
 
 

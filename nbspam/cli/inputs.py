@@ -10,7 +10,7 @@ from nbspam import limits
 from nbspam.bayes.model import only_content
 from nbspam.errors import MissingError, UsageError
 from nbspam.items import STDIN as STDIN
-from nbspam.items import Item, Skipped, read_blocks, read_message
+from nbspam.items import Item, Skipped, guarded, read_blocks, read_message
 
 # A byte order mark or empty lines may come before an mbox's first From line.
 _MBOX_LEAD = 16
@@ -44,7 +44,7 @@ def items(
     if uses_stdin(paths) and not (lines or mbox):
         return [read_message(read_blocks(stdin(), STDIN), STDIN)]
     from nbspam.sources.files import Labelling, counted, read_paths
-    from nbspam.sources.streams import guarded, split_lines, split_mbox
+    from nbspam.sources.streams import split_lines, split_mbox
 
     if not uses_stdin(paths):
         return read_paths(paths, lines=lines, label=label, spam_label=spam_label)

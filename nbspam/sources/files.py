@@ -7,10 +7,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from nbspam.errors import DataError, NbspamError
-from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Item, Skipped, file_blocks, read_message
+from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Item, Skipped, file_blocks, guarded, read_message
 from nbspam.labels import class_key
 from nbspam.sources.folders import GOOD, File, Role, is_folder, labelled_role, mail_files, role_of
-from nbspam.sources.streams import guarded, is_mbox, peek, split_lines, split_mbox
+from nbspam.sources.streams import is_mbox, peek, split_lines, split_mbox
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 MBOX_SUFFIXES = (".mbox", ".mbx")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import chain
 
 from nbspam import charsets, limits
-from nbspam.items import DELETED, EMPTY, ArchiveError, GzipError, Item, Skipped, too_large, unreadable
+from nbspam.items import DELETED, EMPTY, Item, Skipped, too_large
 
 # A sentence can start with "From " too. A separator has a date, or else a bare sender with a header below it.
 _FROM_LINE = re.compile(
@@ -38,14 +38,6 @@ def peek(blocks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     while len(head) < size and (block := next(blocks, b"")):
         head += block
     return head, chain([head], blocks)
-
-
-def guarded(items: Iterable[Item | Skipped], name: str) -> Iterator[Item | Skipped]:
-    """Turn a failure to read into a last Skipped, so that the batch goes on."""
-    try:
-        yield from items
-    except (OSError, ArchiveError, GzipError) as error:
-        yield unreadable(name, error)
 
 
 def split_lines(blocks: Iterator[bytes], name: str) -> Iterator[Item | Skipped]:

@@ -6,8 +6,8 @@ import pytest
 
 from nbspam import limits
 from nbspam.errors import DataError, LimitError
-from nbspam.items import Item, Skipped, read_blocks
-from nbspam.sources.streams import guarded, split_mbox
+from nbspam.items import Item, Skipped, guarded, read_blocks
+from nbspam.sources.streams import split_mbox
 
 FROM = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
 MAILS = [b"Subject: %d\n\n%s\n" % (number, b"word " * 37 * number) for number in range(1, 9)]
