@@ -11,7 +11,7 @@ from benchmarks.output import heading, numbers, row
 from benchmarks.processes import in_parallel
 from benchmarks.sklearn_peers import character_svm
 from nbspam.bayes.settings import Settings
-from nbspam.corrections.learning import apply
+from nbspam.corrections.learning import correct, read_lessons
 from nbspam.evaluation.folds import online_order, run_online
 from nbspam.evaluation.metrics import Figures, auc
 
@@ -96,5 +96,5 @@ def _one_at_a_time(split: Split, _: Path) -> Figures:
 def _folder_by_folder(split: Split, folder: Path) -> Figures:
     (path := folder / "grown.npz").unlink(missing_ok=True)
     for label in ("spam", "ham"):
-        apply(label, [item for item in items(split.train) if item.label == label], str(path))
+        correct(read_lessons(label, [item for item in items(split.train) if item.label == label])[0], str(path))
     return tested(nbspam.load(path), items(split.test))

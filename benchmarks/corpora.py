@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 import nbspam
-from nbspam.bayes.methods import Reading, choose
+from nbspam.bayes.corpus import Reading
+from nbspam.bayes.corpus import read_corpus as tokenise
 from nbspam.bayes.settings import Settings
 from nbspam.evaluation.folds import Learner
 from nbspam.evaluation.metrics import Figures, Outcome, measure
 from nbspam.items import Item
 from nbspam.mail.message import read
 from nbspam.sources.corpus import read_corpus
-from nbspam.training import Given
 
 MAIL = ("zh-mail", "en-mail", "enron")
 TWO_CLASS = (*MAIL, "zh-sms", "en-sms")
@@ -68,7 +68,7 @@ class Trial:
 
     def __init__(self, split: Split, settings: Settings) -> None:
         train, test = items(split.train), items(split.test)
-        self.corpus = choose(settings).read(Given(train + test), Reading(to_score=True))
+        self.corpus = tokenise(settings, train + test, Reading(to_score=True))
         in_test = {item.source for item in test}
         is_test = np.array([source in in_test for source in self.corpus.sources])
         self.train, self.test = np.flatnonzero(~is_test), np.flatnonzero(is_test)

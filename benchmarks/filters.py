@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbspam
 from nbspam.cli.judging import Judged, classify_items
-from nbspam.corrections.learning import apply
+from nbspam.corrections.learning import correct, read_lessons
 from nbspam.items import Item
 from nbspam.training import train_items
 
@@ -22,7 +22,7 @@ class Nbspam:
         train_items(mails, str(self.path))
 
     def learn(self, label: str, mails: list[Item]) -> None:
-        apply(label, mails, str(self.path))
+        correct(read_lessons(label, mails)[0], str(self.path))
 
     def files(self, mails: list[Item]) -> list[bool]:
         """Whether each would go to Junk."""

@@ -31,6 +31,21 @@ __all__ = [
     "undo",
 ]
 
+COMMANDS = {
+    "sort": "sort",
+    "train": "train",
+    "classify": "classify",
+    "eval": "eval",
+    "inspect": "inspect",
+    "export": "train",
+    "filter": "classify",
+    "learn": "learn",
+    "forget": "learn",
+    "history": "learn",
+    "undo": "learn",
+    "serve": "classify",
+}
+"""Each command, and its module in `cli`."""
 _HOMES = {
     "Classifier": "estimator",
     "Model": "bayes.model",

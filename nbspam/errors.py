@@ -1,7 +1,8 @@
-"""The faults that a user can act on, each with its sysexits code."""
+"""The faults that a user can act on, each with its sysexits code, and the plain forms in which results are told."""
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 
 class NbspamError(Exception):
@@ -75,3 +76,12 @@ def listed(values: Iterable[str], most: int = 10) -> str:
     """Quote the first few values, for the text of an error."""
     names = [f'"{value}"' for value in values]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def as_plain(value: Any) -> Any:
+    """A result as the dictionaries and lists that JSON has. Named tuples become dictionaries, at any depth."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: as_plain(item) for key, item in value.items()}
+    return [as_plain(item) for item in value] if isinstance(value, list | tuple) else value

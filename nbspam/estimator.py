@@ -7,24 +7,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nbspam.bayes import verdicts
 from nbspam.bayes.arrays import Floats, log_softmax
-from nbspam.bayes.data import Knowledge
+from nbspam.bayes.corpus import Reading, read_corpus
+from nbspam.bayes.data import ModelData
 from nbspam.bayes.explanation import Explanation
 from nbspam.bayes.lexicon import build_table, read_user_dict
-from nbspam.bayes.methods import Reading, TextMethod, choose
 from nbspam.bayes.model import Input, TextModel, contents_of
 from nbspam.bayes.settings import Settings
+from nbspam.bayes.verdict import winner
 from nbspam.corrections import learning
 from nbspam.corrections.learning import Edit
 from nbspam.errors import DataError, NbspamError, UsageError, listed
 from nbspam.items import Item
 from nbspam.labels import name_classes, resolve, spam_class
-from nbspam.mail.message import read_any
+from nbspam.mail.message import read_any, read_messages
 from nbspam.store import writing
+from nbspam.store.files import Path
 from nbspam.store.journal import TRAINING
-from nbspam.store.loading import Path
-from nbspam.training import Given, check_classes
+from nbspam.training import check_classes
 from nbspam.workers import in_chunks, ordered_map
 
 _DEFAULT = Settings()
@@ -59,19 +59,14 @@ class Classifier:
         self.max_tokens, self.spam_label, self.user_dict, self.jobs = max_tokens, spam_label, user_dict, jobs
 
     def fit(self, X: Iterable[Input], y: Iterable[Any]) -> Self:
-        method, (contents, labels) = self._method(), _paired(X, y)
+        settings, (contents, labels) = self._settings(), _paired(X, y)
         classes = np.unique(labels)
         if len(classes) > max(_MANY_CLASSES, 0.9 * len(labels)):
             raise DataError("nearly every message has a label of its own. The messages come first, as in fit(X, y).")
-        names = _names(classes)
-        items = [
-            Item(f"message {n}", content, names[label])
-            for n, (content, label) in enumerate(zip(contents, labels.tolist(), strict=True), 1)
-        ]
-        user_dict = read_user_dict(str(self.user_dict)) if self.user_dict else ""
-        corpus = method.read(Given(items), Reading(self.jobs, user_dict=user_dict))
-        check_classes(method, corpus)
-        self.model_, self.classes_ = method.model(corpus.fit().knowledge), classes
+        items = _items(contents, labels, _names(classes))
+        corpus = read_corpus(settings, items, Reading(self.jobs, user_dict=self._user_dict()))
+        check_classes(corpus)
+        self.model_, self.classes_ = TextModel(corpus.fit()), classes
         return self
 
     def partial_fit(self, X: Iterable[Input], y: Iterable[Any], classes: Iterable[Any] | None = None) -> Self:
@@ -81,16 +76,15 @@ class Classifier:
         all_classes = np.unique(np.concatenate([np.unique(known), labels]) if known else labels)
         names = _names(all_classes)
         edit = Edit(self.model_ if hasattr(self, "model_") else self._untrained(), self.jobs)
-        items = [Item(f"message {n}", content) for n, content in enumerate(contents, 1)]
-        lessons = sorted(zip(labels.tolist(), items, strict=True), key=lambda pair: names[pair[0]])
-        pending, _ = learning.read_lessons([learning.Lesson(item, names[label]) for label, item in lessons], TRAINING)
-        learning.record(edit, pending, new_class=True)
+        messages, _ = read_messages(_items(contents, labels, names))
+        lessons = (learning.Lesson(item, message, item.label) for item, message in messages)
+        edit.record([lesson.packed(TRAINING) for lesson in lessons], new_class=True)
         self.model_, self.classes_ = edit.model, all_classes
         return self
 
     def predict(self, X: Iterable[Input]) -> NDArray[Any]:
-        winners = verdicts.winners(self.predict_log_proba(X), self._spam())
-        return self.classes_[winners]
+        rows, spam = self.predict_log_proba(X).tolist(), self._spam()
+        return self.classes_[[winner(row, spam) for row in rows]]
 
     def predict_proba(self, X: Iterable[Input]) -> Floats:
         return np.exp(self.predict_log_proba(X))
@@ -125,8 +119,8 @@ class Classifier:
 
     def save(self, path: Path) -> str:
         """Write a model that the commands and `nbspam.load` can open."""
-        knowledge = self._fitted().knowledge
-        return writing.save(lambda: knowledge, path)
+        data = self._fitted().data
+        return writing.save(lambda: data, path)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
@@ -151,20 +145,22 @@ class Classifier:
     # scikit-learn before 1.6 reads this in place of the tags.
     _estimator_type = "classifier"
 
-    def _method(self) -> TextMethod:
+    def _settings(self) -> Settings:
         spam_label = None if self.spam_label is None else _name(self.spam_label)
         settings = Settings(
             self.method, float(self.alpha), self.prior, self.unseen, self.smoothing, int(self.max_tokens), spam_label
         )
-        method = choose(settings.checked())
-        if not isinstance(method, TextMethod):
+        if settings.checked().unit == "rows":
             raise UsageError("Classifier is for texts and mail. For rows of numbers, use nbspam.train on a table.")
-        return method
+        return settings
+
+    def _user_dict(self) -> str:
+        return read_user_dict(str(self.user_dict)) if self.user_dict else ""
 
     def _untrained(self) -> TextModel:
-        method, user_dict = self._method(), read_user_dict(str(self.user_dict)) if self.user_dict else ""
-        lexicon, total = build_table(user_dict) if user_dict else (Knowledge(method.settings).lexicon, 0)
-        return method.model(Knowledge(method.settings, user_dict=user_dict, lexicon=lexicon, lexicon_total=total))
+        data = ModelData(self._settings(), user_dict=self._user_dict())
+        lexicon, total = build_table(data.user_dict) if data.user_dict else (data.lexicon, 0)
+        return TextModel(data._replace(lexicon=lexicon, lexicon_total=total))
 
     def _fitted(self) -> TextModel:
         if not hasattr(self, "model_"):
@@ -195,6 +191,11 @@ def _paired(messages: Iterable[Input], labels: Iterable[Any]) -> tuple[list[byte
     return contents, array
 
 
+def _items(contents: list[bytes | str], labels: NDArray[Any], names: dict[Any, str]) -> list[Item]:
+    pairs = zip(contents, labels.tolist(), strict=True)
+    return [Item(f"message {n}", content, names[label]) for n, (content, label) in enumerate(pairs, 1)]
+
+
 def _as_item_content(content: bytes | str) -> bytes | str:
     """An item that is a string is never taken for a mail."""
     may_be_mail = isinstance(content, str) and (":" in content[:100] or content.startswith("From "))
@@ -203,13 +204,9 @@ def _as_item_content(content: bytes | str) -> bytes | str:
 
 def _name(label: object) -> str:
     """True and False are the classes 1 and 0, of which 1 is spam."""
-    return (
-        str(int(label))
-        if isinstance(label, bool | np.bool_)
-        else label.decode()
-        if isinstance(label, bytes)
-        else str(label)
-    )
+    if isinstance(label, bool | np.bool_):
+        return str(int(label))
+    return label.decode() if isinstance(label, bytes) else str(label)
 
 
 def _names(classes: NDArray[Any]) -> dict[Any, str]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from nbspam import charsets
-from nbspam.errors import DataError
+from nbspam.errors import DataError, UsageError
 
 SPAM_NAMES = ("spam", "junk", "垃圾", "垃圾邮件", "垃圾短信")
 # The verdict below --min-confidence, which no class may be called.
@@ -68,3 +68,8 @@ def resolve(classes: Sequence[str], spam_label: str | None, label: str) -> int |
     """The class that a user means: any name for spam stands for the spam class."""
     found = find_class(classes, label)
     return spam_class(classes, spam_label) if found is None and class_key(label) == "spam" else found
+
+
+def check_is_no_path(label: str) -> None:
+    if os.sep in label or label.endswith((".eml", ".mbox")):
+        raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')

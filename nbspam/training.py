@@ -2,30 +2,38 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from nbspam.bayes import methods
-from nbspam.bayes.corpus import first_fault
-from nbspam.bayes.data import Counts, Knowledge
+from nbspam.bayes.corpus import Corpus, Progress, Reading, Suspect, first_fault, read_corpus
+from nbspam.bayes.counting import count_tokens
+from nbspam.bayes.data import Counts, ModelData
 from nbspam.bayes.lexicon import read_user_dict
-from nbspam.bayes.methods import Examples, Method, Progress, Reading, Suspect, choose
+from nbspam.bayes.model import TextModel
 from nbspam.bayes.settings import Settings
-from nbspam.bayes.textbook import check_prior
+from nbspam.corrections.taught import with_journal
 from nbspam.errors import DataError, ModelError, UsageError, WriteError, listed
 from nbspam.items import Item, Skipped
 from nbspam.labels import class_key, find_class, spam_class
-from nbspam.sources.corpus import read_corpus
+from nbspam.sources import corpus
 from nbspam.sources.folders import is_url
 from nbspam.sources.mailbox import Credentials
 from nbspam.store import journal, writing
-from nbspam.store.files import replacing
-from nbspam.store.journal import OBSERVED
-from nbspam.store.loading import Path, Stored, model_of, model_path, read
+from nbspam.store.files import Path, model_path, replacing
+from nbspam.store.journal import CORRECTION, MERGED, OBSERVED, Correction
+from nbspam.store.loading import Stored, aliases_at, read
 from nbspam.store.state import recollect
 from nbspam.store.writing import holds_model
 
+if TYPE_CHECKING:
+    from nbspam.bayes.gaussian import Rows
+
+Examples: TypeAlias = "Corpus | Rows"
+_DEFAULT = Settings()
+
 
 class Source(NamedTuple):
+    """The options that say where labelled messages lie."""
+
     corpora: Sequence[Path] = ()
     spam: Sequence[Path] = ()
     ham: Sequence[Path] = ()
@@ -40,7 +48,7 @@ class Source(NamedTuple):
         if not (self.corpora or self.spam or self.ham):
             raise UsageError("name a corpus, or mail with --spam and --ham.")
         labelled = [(spam_label or "spam", path) for path in _paths(self.spam)] + [("ham", p) for p in _paths(self.ham)]
-        return read_corpus(
+        return corpus.read_corpus(
             _paths(self.corpora),
             labelled,
             lines=self.lines,
@@ -61,27 +69,11 @@ class Source(NamedTuple):
         return _paths(self.corpora)
 
 
-class Given(NamedTuple):
-    """Messages that are already at hand, with their labels."""
-
-    labelled: Iterable[Item | Skipped]
-    label_column: None = None
-
-    def items(self, spam_label: str | None = None) -> Iterable[Item | Skipped]:
-        return self.labelled
-
-    def tables(self) -> list[str]:
-        raise UsageError("the Gaussian method reads tables, not texts.")
-
-
 def _paths(paths: Sequence[Path]) -> list[str]:
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if strays := [type(path).__name__ for path in listed if not isinstance(path, str | os.PathLike)]:
         raise UsageError(f"a corpus is a path, and this is a {strays[0]}. For texts in memory, use nbspam.Classifier.")
     return [os.fspath(path) for path in listed]
-
-
-_DEFAULT = Settings()
 
 
 class Trained(NamedTuple):
@@ -133,40 +125,100 @@ def train(
         jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=filed.union(unconfirmed)
     )
     source = Source(corpora, spam, ham, lines, label_column, text_column, password_command, oauth, junk_folders)
-    return _train(choose(settings), source, reading, model_path(model), fresh)
+    return _train(settings, source, reading, model_path(model), fresh)
 
 
 def train_items(items: Iterable[Item | Skipped], path: str, *, progress: Progress | None = None) -> Trained:
     """Train the default method on messages that carry their labels."""
-    return _train(choose(_DEFAULT), Given(items), Reading(progress=progress), path, fresh=False)
+    return _train(_DEFAULT, items, Reading(progress=progress), path, fresh=False)
 
 
-def check_classes(method: Method, examples: Examples) -> None:
-    classes, settings = examples.classes, method.settings
-    if len(classes) < 2:
-        advice = method.one_class_advice + first_fault(examples.skipped)
-        raise DataError(f"the {method.unit} have only one class, {listed(classes)}. {advice}")
-    if settings.spam_label is not None and spam_class(classes, settings.spam_label) is None:
-        raise UsageError(f'--spam-label "{settings.spam_label}" is not among the classes: {listed(classes)}.')
-    check_prior(settings, classes)
-
-
-def _train(method: Method, source: methods.Source, reading: Reading, path: str, fresh: bool) -> Trained:
+def _train(
+    settings: Settings, source: Source | Iterable[Item | Skipped], reading: Reading, path: str, fresh: bool
+) -> Trained:
     writing.holds_model(path)
     writing.check_name(path)
-    examples = method.read(source, reading)
-    check_classes(method, examples)
+    examples = read_examples(settings, source, reading._replace(aliases=None if fresh else aliases_at(path)))
+    check_classes(examples)
     # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
     with replacing(path) as draft:
-        knowledge, tokens, corrections, *findings = examples.fit(
-            None if fresh else model_to_replace(path, method, examples)
+        old = None if fresh else _model_to_replace(path, examples)
+        stored: Stored
+        if isinstance(examples, Corpus):
+            stored, trained = _fit(examples, old if isinstance(old, ModelData) else None, path)
+        else:
+            stored = examples.fit()
+            trained = Trained(path, settings.method, stored.sizes, 0, 0, examples.skipped)
+        writing.write_with_backup(draft, stored, path)
+    return trained
+
+
+def read_examples(settings: Settings, source: Source | Iterable[Item | Skipped], reading: Reading) -> Examples:
+    if settings.unit == "messages":
+        return read_corpus(
+            settings, source.items(settings.spam_label) if isinstance(source, Source) else source, reading
         )
-        sizes = model_of(knowledge, path).sizes
-        writing.write_with_backup(draft, knowledge, path)
-    return Trained(path, method.settings.method, sizes, tokens, corrections, examples.skipped, *findings)  # type: ignore[arg-type]
+    from nbspam.bayes.gaussian import GaussianModel, Rows
+    from nbspam.tables.features import load_labelled
+
+    if reading.user_dict or not isinstance(source, Source):
+        raise UsageError("--user-dict does not apply to the Gaussian method, which reads only tables.")
+    layout = reading.like.layout if isinstance(reading.like, GaussianModel) and not source.label_column else None
+    return Rows(settings, load_labelled(source.tables(), source.label_column, layout))
 
 
-def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored | None":
+def check_classes(examples: Examples) -> None:
+    classes, settings = examples.classes, examples.settings
+    if len(classes) < 2:
+        advice = (
+            "Put each class in a folder of its own, such as corpus/ham/ and corpus/spam/."
+            if isinstance(examples, Corpus)
+            else "Name the labels with --label-column."
+        )
+        raise DataError(
+            f"the {settings.unit} have only one class, {listed(classes)}. {advice}{first_fault(examples.skipped)}"
+        )
+    if settings.spam_label is not None and spam_class(classes, settings.spam_label) is None:
+        raise UsageError(f'--spam-label "{settings.spam_label}" is not among the classes: {listed(classes)}.')
+    if not settings.is_calibrated:
+        from nbspam.bayes.textbook import log_prior
+
+        log_prior(settings, classes, [1] * len(classes))
+
+
+def _fit(corpus: Corpus, old: ModelData | None, path: str) -> tuple[ModelData, Trained]:
+    """Train, and teach the corrections of the old model again."""
+    corrections = _carried_over(old, corpus) if old else []
+    in_force = journal.in_force(corrections)
+    data = corpus.fit([digest for digest, correction in in_force.items() if correction.label is None], old)
+    misfiled, giveaways = corpus.misfiled(data.trained, but=in_force), data.trained.parameters.get("giveaways", [])
+    if old and corrections:
+        data = with_journal(TextModel(data._replace(aliases=old.aliases)), [], corrections, corpus.reading.jobs)
+    taught = ((entry, in_force[entry.digests[0]].label) for entry in corpus.entries if entry.digests[0] in in_force)
+    overruled = [entry.suspect(label) for entry, label in taught if label and label != entry.label]
+    sizes = TextModel(data).sizes, count_tokens(data), len(in_force)
+    return data, Trained(path, data.settings.method, *sizes, corpus.skipped, misfiled, overruled, giveaways)
+
+
+def _carried_over(old: ModelData, corpus: Corpus) -> list[Correction]:
+    """The corrections, under the corpus's names for their classes and messages."""
+    if old.aliases:
+        from nbspam.store.format1 import with_identities
+
+        old = with_identities(old, [entry.digests for entry in corpus.entries if entry.digests[1:]])
+
+    def renamed(label: str | None) -> str | None:
+        number = None if label is None else find_class(corpus.classes, label)
+        return label if number is None else corpus.classes[number]
+
+    return [
+        entry._replace(label=renamed(entry.label), kind=CORRECTION if entry.kind == MERGED else entry.kind)
+        for entry in journal.from_columns(old.journal)
+        if entry.kind != OBSERVED
+    ]
+
+
+def _model_to_replace(path: str, examples: Examples) -> "Stored | None":
     """What is at `path`, for its corrections to be carried over. Refuses where a live filter would be lost."""
     if not holds_model(path):
         return None
@@ -174,7 +226,7 @@ def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored |
         old = read(path, check_all=True)
     except ModelError as error:
         raise DataError(f"{error} Its corrections cannot be carried over; --fresh drops them.") from None
-    if isinstance(old, Knowledge):
+    if isinstance(old, ModelData):
         old_classes = Counts([old.trained, old.taught]).classes
         entries = journal.from_columns(old.journal, with_messages=False)
         corrections = journal.in_force(entry for entry in entries if entry.kind != OBSERVED)
@@ -182,9 +234,9 @@ def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored |
         old_classes, corrections = old.classes, {}
     held, dropped = (f" and corrections ({len(corrections):,})", ", which drops them") if corrections else ("", "")
     way_out = f"Train into another file with -m, or replace it with --fresh{dropped}."
-    if isinstance(old, Knowledge) and old.base:
+    if isinstance(old, ModelData) and old.base:
         raise WriteError(f"{path} is a personal model. To train its base, name {old.base.path}. {way_out}")
-    if choose(old.settings).unit != method.unit:
+    if old.settings.unit != examples.settings.unit:
         raise WriteError(f"{path} holds a {old.settings.method} model{held}, for another kind of input. {way_out}")
 
     # A class whose every message was moved or forgotten is still in the corpus, but in neither model.
@@ -200,7 +252,7 @@ def model_to_replace(path: str, method: Method, examples: Examples) -> "Stored |
         raise WriteError(f"{path} has the classes {listed(old_classes)}{held}, not {listed(classes)}. {way_out}")
     old_spam, new_spam = (
         spam_class(old_classes, old.settings.spam_label),
-        spam_class(classes, method.settings.spam_label),
+        spam_class(classes, examples.settings.spam_label),
     )
     from_corpus = old_spam is not None and class_key(old_classes[old_spam]) in after
     if old_spam is not None and from_corpus and new_spam != find_class(classes, old_classes[old_spam]):

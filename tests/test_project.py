@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from nbspam.cli import COMMANDS
+from nbspam import COMMANDS
 from nbspam.cli.options import group
 
 ROOT = Path(__file__).parent.parent
@@ -19,7 +19,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # tests/delivery runs the recipes on these pages with the real mail programs.
 RECIPES = ("mail-systems.md", "server.md")
 LAYERS = [
-    *("cli", "sort", "delivery", "evaluation", "estimator", "training", "corrections", "store"),
+    *("cli", "sort", "delivery", "evaluation", "estimator", "training", "inspection", "corrections", "store"),
     *("bayes", "mail", "sources", "tables"),
 ]
 ONLY_IN = {"click": "cli", "rich": "cli", "matplotlib": "cli", "lxml": "mail", "opencc": "mail", "rjieba": "mail"}
@@ -118,12 +118,10 @@ def layer_faults(root):
                 yield f"{module} imports {other}"
 
 
-@pytest.mark.xfail(reason="the folders are being joined")
 def test_imports_point_down():
     assert list(layer_faults(ROOT)) == []
 
 
-@pytest.mark.xfail(reason="the folders are being joined")
 def test_no_modules_import_each_other_in_a_circle():
     imports = package_imports(ROOT)
     # The package's own names load on first use, and modules take only the version from it.

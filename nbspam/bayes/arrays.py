@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbspam.bayes.data import packed_keys_of
-from nbspam.mail.tokens import GROUP_FAMILIES, Tokens
+from nbspam.mail.tokens import GROUP_FAMILIES, Tokens, packed_keys_of
 
 Keys = NDArray[np.uint64]
 Ints = NDArray[np.integer]

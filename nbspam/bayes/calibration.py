@@ -4,24 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbspam.bayes import weighted
 from nbspam.bayes.arrays import Flags, Floats, Ints, log_softmax
 from nbspam.bayes.counting import Ledger
 from nbspam.bayes.data import Parameters
 from nbspam.bayes.weighted import OUTSIDE_THE_BODY, spam_lead
 from nbspam.mail.tokens import FAMILIES
 
-# A small corpus separates perfectly, which would drive the scales without limit. This prior holds them.
-_USUAL_SCALE = 0.1
-_PULL_TO_USUAL = 7.0
-_PULL_TOGETHER = 10.0
-_PULL_ON_BIAS = 0.2
-
 _FIRST_NOISE = 0.02
 _NOISE_RANGE = (1e-6, 0.25)
-# Each class's share of wrong labels is drawn towards the share in all classes, as if by this many messages.
-_POOLED_MESSAGES = 10
 _MOST_STEPS = 30
 _CLOSE_ENOUGH = 1e-4
+# A few dozen parameters are settled long before this many messages, shared among the classes.
+_MOST_MESSAGES = 16_000
+_FROM_DELIVERY = [FAMILIES.index(name) for name in ("header", "route", "order", "layout")]
+
+PASSAGES, HAM_LIKENESS, COVERAGE, TRUST = slice(0, 2), 2, 3, 4
+"""The columns of a ledger's traits. A row that lacks them has a coverage of 0."""
+TRAITS = 5
 
 
 class Fit(NamedTuple):
@@ -49,8 +49,8 @@ def estimate_noise(true: Floats, labels: Ints, importance: Floats) -> Floats:
     """From what `true_classes` gives."""
     members = true @ importance
     wrong = members - np.bincount(labels, importance * true[labels, np.arange(len(labels))], len(true))
-    pooled = _POOLED_MESSAGES * wrong.sum() / importance.sum()
-    noise: Floats = np.clip((wrong + pooled) / (members + _POOLED_MESSAGES), *_NOISE_RANGE)
+    pooled = weighted.POOLED_MESSAGES * wrong.sum() / importance.sum()
+    noise: Floats = np.clip((wrong + pooled) / (members + weighted.POOLED_MESSAGES), *_NOISE_RANGE)
     return noise
 
 
@@ -63,10 +63,10 @@ def likely_classes(posteriors: Floats, labels: Ints) -> tuple[Ints, Floats]:
     return true.argmax(axis=0), true.max(axis=0)
 
 
-def fit(inputs: Floats, evidence: Floats, labels: Ints, importance: Floats, start: Fit | None = None) -> Fit:
+def _regress(inputs: Floats, evidence: Floats, labels: Ints, importance: Floats, start: Fit | None = None) -> Fit:
     """Newton steps on the parameters, with no scale below 0, take turns with estimates of the noise."""
     _, scales, classes = inputs.shape
-    start = start or Fit(np.full(scales, _USUAL_SCALE), np.zeros(classes), np.full(classes, _FIRST_NOISE))
+    start = start or Fit(np.full(scales, weighted.USUAL_SCALE), np.zeros(classes), np.full(classes, _FIRST_NOISE))
     if classes < 2 or not importance.any():
         return start
     loss = _Loss(inputs, evidence, labels, importance)
@@ -95,10 +95,12 @@ class _Loss:
     def __init__(self, inputs: Floats, evidence: Floats, labels: Ints, importance: Floats) -> None:
         _, scales, classes = inputs.shape
         self._labels, self._importance = labels, importance
-        self._usual = np.append(np.full(scales, _USUAL_SCALE), np.zeros(classes))
+        self._usual = np.append(np.full(scales, weighted.USUAL_SCALE), np.zeros(classes))
         mean = np.full((scales, scales), 1 / scales)
-        self._penalty = np.eye(scales + classes) * _PULL_ON_BIAS
-        self._penalty[:scales, :scales] = _PULL_TOGETHER * (np.eye(scales) - mean) + _PULL_TO_USUAL * mean
+        self._penalty = np.eye(scales + classes) * weighted.PULL_ON_BIAS
+        self._penalty[:scales, :scales] = (
+            weighted.PULL_TOGETHER * (np.eye(scales) - mean) + weighted.PULL_TO_USUAL * mean
+        )
         # What each parameter multiplies, by parameter, class and message. Only differences from the first class
         # matter, and a parameter whose input is always 0 is left to the prior.
         terms = np.concatenate([inputs.transpose(1, 2, 0), np.eye(classes)[:, :, None] * evidence])
@@ -127,28 +129,11 @@ class _Loss:
         if len(posteriors) == 2:
             block = (self._flat * (curvature * posteriors[0] * posteriors[1])) @ self._flat.T
         else:
-            weighted = self._terms * posteriors[1:]
-            means = weighted.sum(axis=1)
-            block = (weighted * curvature).reshape(self._flat.shape) @ self._flat.T - (means * curvature) @ means.T
+            spread = self._terms * posteriors[1:]
+            means = spread.sum(axis=1)
+            block = (spread * curvature).reshape(self._flat.shape) @ self._flat.T - (means * curvature) @ means.T
         hessian[np.ix_(self._used, self._used)] += block
         return gradient, hessian
-
-
-PASSAGES, HAM_LIKENESS, COVERAGE, TRUST = slice(0, 2), 2, 3, 4
-"""The columns of a ledger's traits. A row that lacks them has a coverage of 0."""
-TRAITS = 5
-
-# Filed mail may have come by another way than new mail will. So a share of the fit is to the messages without these
-# families, and the text has to carry a verdict by itself.
-_FROM_DELIVERY = [FAMILIES.index(name) for name in ("header", "route", "order", "layout")]
-_SHARE_WITHOUT_DELIVERY = 0.3
-
-# A few dozen parameters are settled long before this many messages, shared among the classes.
-_MOST_MESSAGES = 16_000
-
-# Mail is unfamiliar below both this share of the usual ham's likeness and this quantile of the ham's coverage.
-_FAMILIAR_LIKENESS = 0.25
-_FAMILIAR_COVERAGE = 0.1
 
 
 def fit_families(ledger: Ledger, spam: int | None, families: Flags, start: Fit | None) -> Fit:
@@ -169,8 +154,8 @@ def fit_spam_checks(ledger: Ledger, spam: int) -> Parameters:
     from_delivery = np.append([False] * PASSAGES.stop, np.isin(OUTSIDE_THE_BODY, _FROM_DELIVERY))
     is_spam = (ledger.labels == spam).astype(int)
     fit = _fit(inputs[:, :, None] * [0, 1], ledger.evidence, is_spam, importance, from_delivery, None)
-    likeness = _FAMILIAR_LIKENESS * float(np.median(ledger.traits[is_ham, HAM_LIKENESS]))
-    coverage = float(np.quantile(ledger.traits[is_ham, COVERAGE], _FAMILIAR_COVERAGE))
+    likeness = weighted.FAMILIAR_LIKENESS * float(np.median(ledger.traits[is_ham, HAM_LIKENESS]))
+    coverage = float(np.quantile(ledger.traits[is_ham, COVERAGE], weighted.FAMILIAR_COVERAGE))
     return {
         "passage": [*fit.scales.tolist(), round(float(fit.bias[1] - fit.bias[0]), 6)],
         "familiar": [round(likeness, 6), round(coverage, 6)] if likeness > 1e-3 else [],
@@ -183,8 +168,10 @@ def _fit(
     if inputs[:, from_delivery].any():
         inputs = np.concatenate([inputs, inputs * ~from_delivery[:, None]])
         evidence, labels = np.tile(evidence, 2), np.tile(labels, 2)
-        importance = np.outer([1 - _SHARE_WITHOUT_DELIVERY, _SHARE_WITHOUT_DELIVERY], importance).ravel()
-    return fit(inputs, evidence, labels, importance, start)
+        importance = np.outer(
+            [1 - weighted.SHARE_WITHOUT_DELIVERY, weighted.SHARE_WITHOUT_DELIVERY], importance
+        ).ravel()
+    return _regress(inputs, evidence, labels, importance, start)
 
 
 def _chosen(ledger: Ledger, spam: int | None) -> tuple[Ledger, Floats]:

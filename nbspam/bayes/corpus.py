@@ -1,34 +1,71 @@
 """Read and tokenise a labelled corpus once, on every core, and fit a model to it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.bayes import counting, senders
+from nbspam.bayes import counting, senders, weighted
 from nbspam.bayes.arrays import Floats, Ints, Matrix
 from nbspam.bayes.calibration import TRUST
 from nbspam.bayes.counting import Batch, Ledger, Tally
-from nbspam.bayes.data import Knowledge, Table
+from nbspam.bayes.data import Aliases, Layer, ModelData, Table
 from nbspam.bayes.lexicon import build_table, make_segmenter
-from nbspam.bayes.methods import Fitted, Reading, Suspect, TextMethod
-from nbspam.bayes.model import Model, TextModel
+from nbspam.bayes.model import Model, TextModel, digests_of, groups_of, make_scorer, tokenize
+from nbspam.bayes.settings import Settings
 from nbspam.bayes.verdict import BEYOND_DOUBT
 from nbspam.bayes.vocabulary import Chunks, Indexed, Vocabulary, index
-from nbspam.corrections import taught
+from nbspam.bayes.weighing import add_together, find_giveaways
 from nbspam.errors import DataError
-from nbspam.items import EMPTY, Item, Skipped, chunks
-from nbspam.labels import find_class, name_classes, spam_class, spam_name
-from nbspam.mail.message import Message, fails_dmarc, filed_log_odds, is_empty, read_item, sender_address
+from nbspam.items import Item, Skipped, chunks
+from nbspam.labels import name_classes, spam_class, spam_name
+from nbspam.mail.message import (
+    Message,
+    fails_dmarc,
+    filed_log_odds,
+    read_messages,
+    sender_address,
+    title,
+)
 from nbspam.mail.spelling import Segmenter
-from nbspam.store import aliases, journal
-from nbspam.store.journal import CORRECTION, MERGED, OBSERVED, Correction
 from nbspam.workers import cores, in_background, ordered_map
 
 # From this many entries, weighing takes long enough to build the lexicon meanwhile on another core.
 _FEWEST_ENTRIES_TO_OVERLAP = 500_000
+# The rarest tokens of a huge corpus go before it is weighed, but enough stay for the bound to choose by usefulness.
+_TOKENS_PER_KEPT = 1.5
+UNCONFIRMED = "filed by nbspam and not confirmed"
+
+Progress = Callable[[int], None]
+"""Told how many more messages have been read."""
+
+
+class Reading(NamedTuple):
+    """How to read a corpus."""
+
+    jobs: int | None = None
+    progress: Progress | None = None
+    user_dict: str = ""
+    like: Model | None = None
+    """A model whose dictionary or columns to use."""
+    to_score: bool = False
+    """Whether the messages will be scored as well as counted."""
+    unconfirmed: Collection[int] = ()
+    """The identities of mail that nbspam filed as spam while in doubt, and that nobody has confirmed."""
+    aliases: Aliases | None = None
+    """Those of the model that will be asked whether it knows the messages."""
+
+
+class Suspect(NamedTuple):
+    """A message that is probably not what its folder says."""
+
+    source: str
+    label: str
+    likely: str
+    sender: str
+    subject: str
 
 
 class Entry(NamedTuple):
@@ -37,8 +74,8 @@ class Entry(NamedTuple):
     source: str
     label: str
     arrival: float | None
-    digest: int
-    aliases: Sequence[int]
+    digests: Sequence[int]
+    """Its identity, and then any aliases."""
     sender: str
     subject: str
     is_row: bool
@@ -52,7 +89,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Corpus:
-    method: TextMethod
+    settings: Settings
     reading: Reading
     segmenter: Segmenter
     classes: list[str]
@@ -65,39 +102,25 @@ class Corpus:
     def __post_init__(self) -> None:
         self.labels, self.digests = self.batch.labels, self.batch.digests
         self.sources: Sequence[str] = [entry.source for entry in self.entries]
-        self.spam = spam_class(self.classes, self.method.settings.spam_label)
+        self.spam = spam_class(self.classes, self.settings.spam_label)
 
-    def fit(self, replaced: Knowledge | None = None) -> Fitted:
-        corrections = self._carried_over(replaced) if replaced else []
-        in_force = journal.in_force(corrections)
-        forgotten = [digest for digest, correction in in_force.items() if correction.label is None]
-        messages = np.flatnonzero(~np.isin(self.digests, np.array(forgotten, np.uint64)))
+    def fit(self, without: Collection[int] = (), replaced: ModelData | None = None) -> ModelData:
+        """Train on all but the messages with these digests. The model that is `replaced` hands its contacts on."""
         with self._lexicon(replaced) as lexicon:
-            tally, ledger, batch = self._counted(messages)
-            trained = counting.trained_layer(tally, ledger, batch if self.method.is_calibrated else None)
+            tally, ledger, batch = self._counted(
+                np.flatnonzero(~np.isin(self.digests, np.array([*without], np.uint64)))
+            )
+            trained = counting.trained_layer(tally, ledger, batch if self.settings.is_calibrated else None)
             table, total = lexicon()
-        knowledge = Knowledge(
-            self.method.settings, trained, user_dict=self.reading.user_dict, lexicon=table, lexicon_total=total
-        )
-        knowledge = self._with_contacts(knowledge, replaced)
-        knowledge = knowledge._replace(has_text_digests=bool(replaced and replaced.has_text_digests and corrections))
-        knowledge = taught.with_journal(self.method.model(knowledge), self.method, [], corrections, self.reading.jobs)
-        relabelled = [(entry, in_force[entry.digest].label) for entry in self.entries if entry.digest in in_force]
-        return Fitted(
-            knowledge,
-            counting.count_tokens(knowledge),
-            len(in_force),
-            [suspect for digest, suspect in self._misfiled(tally, ledger) if digest not in in_force],
-            [entry.suspect(label) for entry, label in relabelled if label not in (None, entry.label)],
-            tally.parameters.get("giveaways", []),
-        )
+        data = ModelData(self.settings, trained, user_dict=self.reading.user_dict, lexicon=table, lexicon_total=total)
+        return self._with_contacts(data, replaced)
 
     def held_out_scores(self, train: Ints, test: Ints) -> Floats:
         return self.scores_with(self._counted(train)[0], self.batch.matrix.take(test))
 
     def scores_with(self, tally: Tally, matrix: Matrix) -> Floats:
         """What a model with these counts would say, by message and class."""
-        scorer = self.method.scorer(tally, self.spam)
+        scorer = make_scorer(self.settings, tally, self.spam)
         blocks = (scorer.scores(block, tally.counts.take(block.tokens, axis=1)) for _, block in matrix.blocks())
         return np.array([score.totals for scores in blocks for score in scores]).reshape(-1, len(self.classes))
 
@@ -108,79 +131,59 @@ class Corpus:
 
     def known_to(self, model: Model) -> Ints:
         known = set(model.digests().tolist())
-        return np.flatnonzero([entry.digest in known or entry.aliases[0] in known for entry in self.entries])
-
-    def suspects(self, positions: Ints, likely: Sequence[str]) -> list[Suspect]:
-        return [self.entries[position].suspect(name) for position, name in zip(positions, likely, strict=True)]
+        return np.flatnonzero([not known.isdisjoint(entry.digests) for entry in self.entries])
 
     def giveaways(self) -> list[str]:
-        return self.method.giveaways(self.empty_tally(), self.to_count(np.arange(len(self.labels))))
+        """The marks that training sets aside."""
+        return find_giveaways(self.empty_tally(), self.to_count(np.arange(len(self.labels))), self.batch.copies > 0)
 
-    def empty_tally(self, least_count: int = 1) -> Tally:
-        return Tally.empty(self.classes, self.spam, self.vocabulary, least_count)
+    def empty_tally(self) -> Tally:
+        counts = np.zeros((len(self.classes), len(self.vocabulary.keys)), np.int64)
+        return Tally(self.settings, self.classes, self.vocabulary, counts, *np.zeros((2, len(self.classes)), np.int64))
 
     def to_count(self, messages: Ints) -> Batch:
         batch = self.batch.take(messages)
-        return batch._replace(matrix=batch.matrix.first_groups(self.method.groups))
+        return batch._replace(matrix=batch.matrix.first_groups(groups_of(self.settings)))
 
     def _counted(self, messages: Ints) -> tuple[Tally, Ledger, Batch]:
-        tally, batch = self.empty_tally(self.method.least_count), self.to_count(messages).merged()
-        ledger = self.method.add_together(tally, batch)
+        tally, batch = self.empty_tally(), self.to_count(messages).merged()
+        tally.least_count = weighted.LEAST_COUNT if self.settings.is_calibrated else 1
+        ledger = add_together(tally, batch)
         kept = tally.counts.sum(axis=0) >= tally.least_count
-        if np.count_nonzero(kept) > (most := self.method.settings.max_tokens):
+        if np.count_nonzero(kept) > (most := self.settings.max_tokens):
             kept = counting.most_useful(tally.counts * kept, tally.weights, tally.messages, counting.cut_to(most))
         tally.counts *= kept
         return tally, ledger, batch
 
-    def _misfiled(self, tally: Tally, ledger: Ledger) -> list[tuple[int, Suspect]]:
+    def misfiled(self, trained: Layer, but: Collection[int]) -> list[Suspect]:
         """The messages whose label is more likely wrong than right, the likeliest first."""
-        if not self.method.is_calibrated:
+        if not self.settings.is_calibrated:
             return []
+        ledger = Ledger.of(trained, self.classes)
         order = np.argsort(ledger.traits[:, TRUST], kind="stable")
         doubted = ledger.take(order[ledger.traits[order, TRUST] < 0.5])
-        scores = np.einsum("f,mfc->mc", list(tally.parameters["scales"].values()), doubted.scores)
+        scores = np.einsum("f,mfc->mc", list(trained.parameters["scales"].values()), doubted.scores)
         scores[np.arange(len(scores)), doubted.labels] = -np.inf
-        entries = {(entry.digest, entry.label): entry for entry in self.entries}
-        rows = zip(doubted.digests.tolist(), doubted.labels.tolist(), scores.argmax(axis=1).tolist(), strict=True)
+        entries = {(entry.digests[0], entry.label): entry for entry in self.entries}
+        rows = zip(doubted.digests.tolist(), doubted.labels, scores.argmax(axis=1), strict=True)
         return [
-            (digest, entries[digest, self.classes[label]].suspect(self.classes[best])) for digest, label, best in rows
+            entries[id, self.classes[label]].suspect(self.classes[best]) for id, label, best in rows if id not in but
         ]
 
-    def _carried_over(self, replaced: Knowledge) -> list[Correction]:
-        """The corrections, under this corpus's names for their classes and messages."""
-        corrections = [entry for entry in journal.from_columns(replaced.journal) if entry.kind != OBSERVED]
-        known_as = aliases.digests_by_alias(corrections) if replaced.has_text_digests else {}
-        digests = {known_as[key]: entry.digest for entry in self.entries for key in entry.aliases if key in known_as}
-        # An exact match wins over a fallback.
-        digests |= {entry.aliases[0]: entry.digest for entry in self.entries if entry.aliases[0] in digests}
-
-        def renamed(label: str | None) -> str | None:
-            return (
-                label if label is None or (number := find_class(self.classes, label)) is None else self.classes[number]
-            )
-
-        return [
-            entry._replace(
-                digest=digests.get(entry.digest, entry.digest),
-                label=renamed(entry.label),
-                kind=CORRECTION if entry.kind == MERGED else entry.kind,
-            )
-            for entry in corrections
-        ]
-
-    def _with_contacts(self, knowledge: Knowledge, replaced: Knowledge | None) -> Knowledge:
+    def _with_contacts(self, data: ModelData, replaced: ModelData | None) -> ModelData:
         earlier = replaced.contacts.as_dict().items() if replaced else ()
         written = senders.latest_events([*earlier, *(event for entry in self.entries for event in entry.sending)])
         spam = (entry for entry, label in zip(self.entries, self.labels, strict=True) if label == self.spam)
         junked = [
-            (entry.digest, *senders.junking(entry.sender, entry.arrival))
+            (entry.digests[0], *senders.junking(entry.sender, entry.arrival))
             for entry in (spam if written else ())
             if not entry.is_forged
         ]
         junked = sorted(event for event in junked if event[1] in written)
-        return knowledge._replace(contacts=Table.of(written, "d"), junked_in_training=junked)
+        table = Table.of(senders.latest_events(event[1:] for event in junked), "d")
+        return data._replace(contacts=Table.of(written, "d"), junked=table, junked_in_training=junked)
 
-    def _lexicon(self, replaced: Knowledge | None) -> AbstractContextManager[Callable[[], tuple[Table, int]]]:
+    def _lexicon(self, replaced: ModelData | None) -> AbstractContextManager[Callable[[], tuple[Table, int]]]:
         """Yields a function that returns the model's lexicon, which only a model that knows Chinese needs."""
         user_dict = self.reading.user_dict
         if not user_dict and not self.vocabulary.knows_chinese():
@@ -196,22 +199,14 @@ def first_fault(skipped: Iterable[Skipped]) -> str:
     return next((f" Skipped: {skip.error}" for skip in skipped if skip.error), "")
 
 
-UNCONFIRMED = "filed by nbspam and not confirmed"
-
-# The rarest tokens of a huge corpus go before it is weighed, but enough stay for the bound to choose by usefulness.
-_TOKENS_PER_KEPT = 1.5
-
-
-def read_corpus(method: TextMethod, items: Iterable[Item | Skipped], reading: Reading) -> Corpus:
+def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Reading) -> Corpus:
     segmenter = reading.like.segmenter if isinstance(reading.like, TextModel) else make_segmenter(reading.user_dict)
     segmenter.warm()
-    tokenize, groups = (
-        (method.tokens_to_score, method.scored_groups) if reading.to_score else (method.tokens, method.groups)
-    )
 
     def read_chunk(chunk: list[Item | Skipped]) -> tuple[list[Entry], list[Skipped], Indexed]:
         messages, unread = read_messages(chunk)
-        indexed = index((tokenize(message, segmenter) for _, message in messages), groups)
+        tokens = (tokenize(settings, message, segmenter, reading.to_score) for _, message in messages)
+        indexed = index(tokens, groups_of(settings, reading.to_score))
         return [_entry(item, message, reading) for item, message in messages], unread, indexed
 
     entries, skipped, indexed = [], [], Chunks()
@@ -224,33 +219,19 @@ def read_corpus(method: TextMethod, items: Iterable[Item | Skipped], reading: Re
 
     names = name_classes(entry.label for entry in entries)
     entries = [entry._replace(label=names[entry.label]) for entry in entries]
-    reasons = _reasons_to_skip(entries, method.settings.spam_label)
+    reasons = _reasons_to_skip(entries, settings.spam_label)
     skipped += [Skipped(entry.source, reason) for entry, reason in zip(entries, reasons, strict=True) if reason]
     if all(reasons):
         why = f" Each is {reasons[0]}." if reasons else first_fault(skipped)
         raise DataError(f"the corpus has no message that can be used.{why}")
     # A stored model must be shown every token, however rare.
-    most_tokens = None if reading.like else int(_TOKENS_PER_KEPT * method.settings.max_tokens)
+    most_tokens = None if reading.like else int(_TOKENS_PER_KEPT * settings.max_tokens)
     matrix, vocabulary = indexed.join(np.array([not reason for reason in reasons]), most_tokens)
     entries = [entry for entry, reason in zip(entries, reasons, strict=True) if not reason]
     numbers = {name: number for number, name in enumerate(sorted({entry.label for entry in entries}))}
-    digests = np.array([entry.digest for entry in entries], np.uint64)
+    digests = np.array([entry.digests[0] for entry in entries], np.uint64)
     batch = Batch.of(matrix, digests, np.array([numbers[entry.label] for entry in entries]))
-    return Corpus(method, reading, segmenter, list(numbers), batch, vocabulary, entries, skipped)
-
-
-def read_messages(items: Iterable[Item | Skipped]) -> tuple[list[tuple[Item, Message]], list[Skipped]]:
-    """Parse what can be learned, and say why the rest cannot."""
-    messages, skipped = [], []
-    for item in items:
-        message = read_item(item)
-        if isinstance(message, Skipped):
-            skipped.append(message)
-        elif is_empty(message):
-            skipped.append(Skipped(item.source, EMPTY))
-        elif isinstance(item, Item):
-            messages.append((item, message))
-    return messages, skipped
+    return Corpus(settings, reading, segmenter, list(numbers), batch, vocabulary, entries, skipped)
 
 
 def _entry(item: Item, message: Message, reading: Reading) -> Entry:
@@ -259,10 +240,9 @@ def _entry(item: Item, message: Message, reading: Reading) -> Entry:
         item.source,
         item.label,
         item.arrival,
-        message.identity,
-        aliases=aliases.aliases_of(message),
+        digests_of(message, reading.aliases),
         sender=sender_address(message),
-        subject=journal.title(message),
+        subject=title(message),
         is_row=isinstance(item.content, str),
         is_unconfirmed=message.identity in reading.unconfirmed or (stamped is not None and stamped < BEYOND_DOUBT),
         is_forged=fails_dmarc(message),
@@ -280,7 +260,7 @@ def _reasons_to_skip(entries: list[Entry], spam_label: str | None) -> list[str]:
     copies: dict[int, list[int]] = {}
     for position, entry in enumerate(entries):
         if not entry.is_row and not reasons[position]:
-            copies.setdefault(entry.digest, []).append(position)
+            copies.setdefault(entry.digests[0], []).append(position)
     for positions in (positions for positions in copies.values() if len(positions) > 1):
         agree = len({entries[position].label for position in positions}) == 1
         for position in positions[agree:]:

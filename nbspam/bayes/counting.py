@@ -18,8 +18,14 @@ from nbspam.bayes.arrays import (
     has_count,
     starts_of_runs,
 )
-from nbspam.bayes.data import Column, Knowledge, Layer, Parameters
+from nbspam.bayes.data import Column, Layer, ModelData, Parameters
+from nbspam.bayes.settings import Settings
 from nbspam.bayes.vocabulary import Vocabulary, lines_where
+from nbspam.labels import spam_class
+
+_SAMPLED_MESSAGES = 100
+# A full model is cut to this share of its bound, which gives new tokens time to prove their use.
+_KEPT_AT_BOUND = 0.9
 
 
 class Batch(NamedTuple):
@@ -139,8 +145,8 @@ def joined(ledgers: Sequence[Ledger], classes: int) -> Ledger:
 class Tally:
     """The counts of one vocabulary's tokens, and the totals of all that is counted."""
 
+    settings: Settings
     classes: list[str]
-    spam: int | None
     vocabulary: Vocabulary
     counts: Ints  # (classes, tokens)
     messages: Ints  # (classes,)
@@ -153,12 +159,9 @@ class Tally:
     least_count: int = 1
     """The total below which a token will be dropped."""
 
-    @staticmethod
-    def empty(classes: list[str], spam: int | None, vocabulary: Vocabulary, least_count: int = 1) -> "Tally":
-        counts, messages, weights = (
-            np.zeros((len(classes), *more), np.int64) for more in ([len(vocabulary.keys)], [], [])
-        )
-        return Tally(classes, spam, vocabulary, counts, messages, weights, least_count=least_count)
+    @property
+    def spam(self) -> int | None:
+        return spam_class(self.classes, self.settings.spam_label)
 
     def add(self, batch: Batch, weights: Ints, sign: int = 1) -> None:
         batch.add_to(self.counts, sign * weights)
@@ -167,9 +170,6 @@ class Tally:
 
     def of_all(self) -> Ints:
         return self.counts
-
-
-_SAMPLED_MESSAGES = 100
 
 
 def trained_layer(tally: Tally, ledger: Ledger, to_sample: Batch | None) -> Layer:
@@ -220,57 +220,48 @@ def with_tokens(layer: Layer, kept: Flags) -> Layer:
     return layer._replace(keys=Column.of(layer.keys.array()[kept]), families=Column.of(layer.families.array()[kept]))
 
 
-def share_of(counts: Ints, tokens: Ints, weight: int) -> tuple[Ints, Ints]:
-    """A message's different tokens, and what it added to one class's counts of them.
+def shares_of(rows: Ledger, counts: Ints, tokens: Ints) -> Iterator[tuple[int, Ints, Ints]]:
+    """What a trained message added: for each of its rows the class, its different tokens, and their amounts.
 
-    It cannot have added more than is there, which may be less if it now reads otherwise or tokens were dropped.
+    It cannot have added more than `counts` has, which may be less if it now reads otherwise or tokens were dropped.
     """
     distinct, repeats = np.unique(tokens, return_counts=True)
-    return distinct, np.minimum(counts[distinct], repeats * weight)
+    for label, weight in zip(rows.labels, rows.weights, strict=True):
+        yield label, distinct, np.minimum(counts[label, distinct], repeats * weight).astype(counts.dtype)
 
 
 def without_messages(layer: Layer, keys_by_digest: dict[int, Keys]) -> Layer:
     """Take messages out of a trained layer for good, and with them the tokens that no other message has."""
-    ledger = Ledger.of(layer, layer.classes)
-    leaving = np.isin(ledger.digests, np.array(list(keys_by_digest), np.uint64))
-    layer = layer._replace(counts=_counts_without(layer, ledger.take(leaving), keys_by_digest))
-    ledger = ledger.take(~leaving)
+    ledger, counts, keys = Ledger.of(layer, layer.classes), layer.counts.array().copy(), layer.keys.array()
+    for digest, message in keys_by_digest.items():
+        positions, is_leaving = find_keys(keys, message), ledger.digests == digest
+        for label, tokens, amounts in shares_of(ledger.take(is_leaving), counts, positions[positions >= 0]):
+            counts[label, tokens] -= amounts
+    layer, kept = layer._replace(counts=Column.of(counts)), has_count(counts)
+    del counts, keys
+    ledger = ledger.take(~np.isin(ledger.digests, np.array(list(keys_by_digest), np.uint64)))
     messages, weights = ledger.totals(len(layer.classes))
     layer = layer._replace(messages=messages.tolist(), weights=weights.tolist(), ledger=ledger.columns())
-    layer = _with_sample(layer, *sample_of(layer, ledger.digests)) if layer.sample else layer
-    return with_tokens(layer, has_count(layer.counts.array()))
-
-
-def _counts_without(layer: Layer, gone: Ledger, keys_by_digest: dict[int, Keys]) -> Column:
-    counts, keys = layer.counts.array().copy(), layer.keys.array()
-    for digest, label, weight in zip(gone.digests.tolist(), gone.labels, gone.weights, strict=True):
-        positions = find_keys(keys, keys_by_digest[digest])
-        tokens, amounts = share_of(counts[label], positions[positions >= 0], weight)
-        counts[label, tokens] -= amounts.astype(counts.dtype)
-    return Column.of(counts)
-
-
-# A full model is cut to this share of its bound, which gives new tokens time to prove their use.
-_KEPT_AT_BOUND = 0.9
+    return with_tokens(_with_sample(layer, *sample_of(layer, ledger.digests)) if layer.sample else layer, kept)
 
 
 def cut_to(bound: int) -> int:
     return max(1, int(_KEPT_AT_BOUND * bound))
 
 
-def count_tokens(knowledge: Knowledge) -> int:
-    trained, taught = knowledge.trained.keys, knowledge.taught.keys
+def count_tokens(data: ModelData) -> int:
+    trained, taught = data.trained.keys, data.taught.keys
     return len(trained) + (int(np.count_nonzero(find_keys(trained.array(), taught.array()) < 0)) if len(taught) else 0)
 
 
-def bounded(knowledge: Knowledge, newest: Keys | None = None) -> Knowledge:
+def bounded(data: ModelData, newest: Keys | None = None) -> ModelData:
     """The taught layer keeps at least half of the bound if it needs it, and its `newest` tokens go last."""
-    trained, taught, bound = knowledge.trained, knowledge.taught, knowledge.settings.max_tokens
-    if len(trained.keys) + len(taught.keys) <= bound or count_tokens(knowledge) <= bound:
-        return knowledge
+    trained, taught, bound = data.trained, data.taught, data.settings.max_tokens
+    if len(trained.keys) + len(taught.keys) <= bound or count_tokens(data) <= bound:
+        return data
     most = cut_to(bound)
     taught = _cut(taught, max(most - len(trained.keys), most // 2), newest)
-    return knowledge._replace(trained=_cut(trained, most - len(taught.keys), None), taught=taught)
+    return data._replace(trained=_cut(trained, most - len(taught.keys), None), taught=taught)
 
 
 def _cut(layer: Layer, most: int, spared: Keys | None) -> Layer:

@@ -7,21 +7,26 @@ that rests on the layers of another file.
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from xxhash import xxh3_64_digest, xxh3_64_intdigest
-
 from nbspam.bayes.settings import Settings
 from nbspam.mail import tokens
+from nbspam.mail.message import Message
+from nbspam.mail.tokens import key_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from nbspam.bayes.arrays import Ints, KeyIndex, Keys
+
+
+# The width of a C long depends on the platform.
+_FIXED_WIDTH = str.maketrans("lL", "qQ")
+# A binary search is as quick as an index on a table that fits the processor's cache.
+_FEWEST_TOKENS_TO_INDEX = 2**14
 
 
 class Column:
@@ -85,29 +90,6 @@ class Column:
         """Keep the column in memory, where nothing that happens to its file can harm it."""
 
 
-# The width of a C long depends on the platform.
-_FIXED_WIDTH = str.maketrans("lL", "qQ")
-
-
-@cache
-def _seed(family: int) -> int:
-    # Under seeds that differ in their low bits only, XXH3 gives different short tokens the same key.
-    return family * 0x9E3779B97F4A7C15 % 2**64
-
-
-def key_of(text: str) -> int:
-    return xxh3_64_intdigest(text.encode())
-
-
-def keys_of(tokens: Iterable[bytes], family: int = 0) -> Iterator[int]:
-    return map(xxh3_64_intdigest, tokens, repeat(_seed(family)))
-
-
-def packed_keys_of(tokens: Iterable[bytes], family: int = 0) -> bytes:
-    """The same keys as big-endian bytes, which numpy takes in much faster than Python's integers."""
-    return b"".join(map(xxh3_64_digest, tokens, repeat(_seed(family))))
-
-
 def find_positions(column: Column, keys: Sequence[int]) -> dict[int, int]:
     """The position in a sorted column of each key that it has."""
     if not len(column):
@@ -125,6 +107,7 @@ def find_value(keys: Column, values: Column, key: int) -> Any:
     return values.at([found[key]])[0] if found else None
 
 
+Aliases = Callable[[Message], Sequence[int]]
 Parameters = dict[str, Any]
 """What a method has fitted beside the counts, as JSON values."""
 
@@ -182,19 +165,19 @@ class Base(NamedTuple):
     """The base's, when the personal model was made."""
 
 
-class Knowledge(NamedTuple):
+class ModelData(NamedTuple):
     settings: Settings
     trained: Layer = NO_LAYER
     taught: Layer = NO_LAYER
     journal: Sequence[Column] = ()
-    """The corrections, as `journal.py` packs them."""
+    """The corrections, as the store packs them."""
     weighed_together: int = 0
     """How many of the taught messages, from the first on, were weighed against each other."""
     pinned: Table = Table.of({}, "i")
     """By digest, the messages that must get the label that they were taught: its number in `pinned_labels`."""
     pinned_labels: Sequence[str] = ()
     contacts: Table = Table.of({}, "d")
-    """Whom the user writes to, as `contacts.py` describes."""
+    """Whom the user writes to, as `senders.py` describes."""
     junked: Table = Table.of({}, "d")
     """Whose mail the user has junked, in the same way."""
     junked_in_training: Sequence[tuple[int, int, float]] = ()
@@ -208,16 +191,12 @@ class Knowledge(NamedTuple):
     """The one that the trained layer was counted with."""
     format_version: int | None = None
     """That of the file that it was read from."""
-    has_text_digests: bool = False
-    """Whether it knows some messages only by the digests that `aliases.py` describes."""
+    aliases: Aliases | None = None
+    """Set where an earlier version has given some of its messages other digests than their identities."""
 
     def fingerprint(self) -> int:
         """Changes whenever the model is calibrated or trained again."""
         return key_of(repr((*self.trained[:4], self.taught.parameters, self.user_dict)))
-
-
-# A binary search is as quick as an index on a table that fits the processor's cache.
-_FEWEST_TOKENS_TO_INDEX = 2**14
 
 
 class Counts:

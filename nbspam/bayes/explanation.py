@@ -4,16 +4,47 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from nbspam.bayes.arrays import Matrix
-from nbspam.bayes.model import TAUGHT, TextModel
-from nbspam.bayes.verdict import Score, decide, log_sum_exp
+from nbspam.bayes.verdict import Score, TokenWeights, decide, log_sum_exp
+from nbspam.bayes.weighted import PASSAGE
 from nbspam.mail import tokens
 from nbspam.mail.message import Message, sender_address
+from nbspam.mail.spelling import Segmenter
 from nbspam.mail.tokens import FAMILIES, SUBJECT, token_name
+
+# A phrase ends with a clause, or else after ten words or twenty Han characters.
+_CLAUSE_END = r"(?<=[.,:;!?]) |(?<=[\u3400-\u9fff][,:;!?])|(?<=[。、])"
+_FEW_WORDS = r"(?:(?:[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]{1,60}) ?){1,10}"
+_PHRASES_SHOWN = 8
+_PHRASES_IN_PASSAGE = 4
+_MOST_PHRASES = 5_000
+_IN_A_PHRASE = [FAMILIES.index(name) for name in ("word", "pair", "verbatim", "shape")]
+_HOSTS_SHOWN = 3
+
+# The first that matches a token's name gives its kind. Any other token comes from the text.
+_KINDS = {
+    "sender": r"sender:|header:(?:from|sender|reply-to|return-path)\b|layout:(?:reply-to|return-path):",
+    "route": r"route:",
+    "links": r"markup:link:|layout:links:",
+    "layout": r"(?:markup|attribute|layout|hidden|length|alt):",
+    "header": r"header:|order:",
+}
+
+
+class Judge(Protocol):
+    """What an explanation asks of a text model."""
+
+    classes: list[str]
+    spam: int | None
+    segmenter: Segmenter
+
+    def tokens(self, message: Message) -> tokens.Tokens: ...
+
+    def token_weights(self, keys: Matrix) -> TokenWeights: ...
 
 
 class Term(NamedTuple):
@@ -78,27 +109,7 @@ def explain(bias: Sequence[float], terms: Sequence[Term], classes: Sequence[str]
     )
 
 
-# A phrase ends with a clause, or else after ten words or twenty Han characters.
-_CLAUSE_END = r"(?<=[.,:;!?]) |(?<=[\u3400-\u9fff][,:;!?])|(?<=[。、])"
-_FEW_WORDS = r"(?:(?:[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]{1,60}) ?){1,10}"
-_PHRASES_SHOWN = 8
-_PHRASES_IN_PASSAGE = 4
-_MOST_PHRASES = 5_000
-_IN_A_PHRASE = [FAMILIES.index(name) for name in ("word", "pair", "verbatim", "shape")]
-_HOSTS_SHOWN = 3
-
-# The first that matches a token's name gives its kind. Any other token comes from the text.
-_KINDS = {
-    "sender": r"sender:|header:(?:from|sender|reply-to|return-path)\b|layout:(?:reply-to|return-path):",
-    "route": r"route:",
-    "links": r"markup:link:|layout:links:",
-    "layout": r"(?:markup|attribute|layout|hidden|length|alt):",
-    "header": r"header:|order:",
-}
-
-
-def explain_message(model: TextModel, message: Message) -> Explanation:
-    (score,) = model.scores([message])
+def explain_message(message: Message, score: Score, model: Judge) -> Explanation:
     if len(model.classes) < 2:
         return explain(score.bias, [], model.classes, model.spam)
     terms = list(_token_terms(model, message, score))
@@ -109,9 +120,8 @@ def explain_message(model: TextModel, message: Message) -> Explanation:
 
     left = {clue.token: clue.contribution for clue in explanation.tokens}
     adjustments = []
-    for reason, subject, amount in score.adjustments:
-        is_passage = subject == model.spam and amount > 0 and reason != TAUGHT
-        text = f"{reason}: {_worst_passage(model, message, subject)}" if is_passage else reason
+    for reason, subject, _ in score.adjustments:
+        text = f"{reason}: {_worst_passage(model, message, subject)}" if reason == PASSAGE else reason
         adjustments.append(Reason("rule", text, left.pop(f"({reason})")))
     phrases = _strongest_phrases(model, message, left)
     groups = [
@@ -123,10 +133,10 @@ def explain_message(model: TextModel, message: Message) -> Explanation:
     return explanation._replace(reasons=[*adjustments, *phrases, *rest, *groups])
 
 
-def _token_terms(model: TextModel, message: Message, score: Score) -> Iterator[Term]:
-    groups = model.method.tokens_to_score(message, model.segmenter)[: len(score.factors)]
+def _token_terms(model: Judge, message: Message, score: Score) -> Iterator[Term]:
+    groups = model.tokens(message)[: len(score.factors)]
     matrix = Matrix.of_keys([groups], len(groups))
-    weights, likelihoods = model.scorer.token_weights(matrix, model.counts.of_many(matrix.tokens))
+    weights, likelihoods = model.token_weights(matrix)
     weights = weights * np.array(score.factors)[matrix.groups()]
     names = [token_name(family, token.decode()) for family, group in enumerate(groups) for token in group]
     counted = np.flatnonzero(likelihoods.any(axis=0)).tolist()
@@ -141,12 +151,12 @@ def _phrases(text: str) -> list[str]:
     ]
 
 
-def _strongest_phrases(model: TextModel, message: Message, left: dict[str, float]) -> list[Reason]:
+def _strongest_phrases(model: Judge, message: Message, left: dict[str, float]) -> list[Reason]:
     """A token goes to the first phrase that has it. The tokens of the phrases returned are taken out of `left`."""
     unclaimed, claims = set(left), []
     in_subject = [("subject", message.subject)] if message.subject else []
     for kind, text in [*in_subject, *(("phrase", text) for text in _phrases(message.body))]:
-        groups = model.method.tokens_to_score(Message(subject=text), model.segmenter)
+        groups = model.tokens(Message(subject=text))
         families = [n for n in (*_IN_A_PHRASE, *[SUBJECT] * (kind == "subject")) if n < len(groups)]
         names = sorted({token_name(n, token.decode()) for n in families for token in groups[n]} & unclaimed)
         unclaimed.difference_update(names)
@@ -158,10 +168,10 @@ def _strongest_phrases(model: TextModel, message: Message, left: dict[str, float
     return [reason for reason, _ in strongest]
 
 
-def _worst_passage(model: TextModel, message: Message, spam: int) -> str:
+def _worst_passage(model: Judge, message: Message, spam: int) -> str:
     phrases = _phrases(tokens.counted_text(message)) + _phrases(tokens.further_text(message))
     words = Matrix.of_keys(([set(tokens.undisguised_words(text, model.segmenter))] for text in phrases), 1)
-    sums = words.sums(model.scorer.token_weights(words, model.counts.of_many(words.tokens)).weights)[:, :, 0]
+    sums = words.sums(model.token_weights(words).weights)[:, :, 0]
     runs = np.convolve(np.append(sums[spam] - sums.mean(axis=0), 0), np.ones(_PHRASES_IN_PASSAGE))
     end = int(runs.argmax()) + 1
     return " ".join(phrases[max(end - _PHRASES_IN_PASSAGE, 0) : end])

@@ -10,16 +10,14 @@ from nbspam import charsets
 from nbspam.bayes.arrays import Floats, Ints, Keys, laplace
 from nbspam.bayes.data import Column
 from nbspam.bayes.explanation import Explanation, Term, explain
-from nbspam.bayes.methods import Fitted, Reading, Source, Suspect
 from nbspam.bayes.model import Input, Model, contents_of
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.textbook import log_prior
-from nbspam.bayes.verdict import Verdict
-from nbspam.bayes.verdicts import Verdicts
-from nbspam.errors import DataError, UsageError, listed
+from nbspam.bayes.verdict import Verdict, decide
+from nbspam.errors import DataError, listed
 from nbspam.labels import name_classes, spam_class
 from nbspam.tables.cells import clean
-from nbspam.tables.features import FeatureTable, LabelledRows, Layout, load_labelled, read_like
+from nbspam.tables.features import FeatureTable, LabelledRows, Layout, read_like
 
 # As in scikit-learn, this share of the largest column's variance keeps every variance above zero.
 VARIANCE_FLOOR = 1e-9
@@ -109,12 +107,12 @@ class GaussianModel(Model):
         scores: Floats = self.bias + sum(terms)
         return scores
 
-    def judge(self, table: FeatureTable, min_confidence: float = 0) -> Verdicts:
-        return Verdicts.of(self.scores(table.columns), self.classes, self.spam, min_confidence)
+    def judge(self, table: FeatureTable, min_confidence: float = 0) -> list[Verdict]:
+        return [decide(row, self.classes, self.spam, min_confidence) for row in self.scores(table.columns).tolist()]
 
     def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
         """Each is one row, such as "150,7.2"."""
-        return [self.judge(self._one_row(row), min_confidence).each()[0] for row in contents_of(messages)]
+        return [self.judge(self._one_row(row), min_confidence)[0] for row in contents_of(messages)]
 
     def explain(self, message: Input) -> Explanation:
         terms = []
@@ -133,30 +131,11 @@ class GaussianModel(Model):
         return table
 
 
-class Gaussian:
-    unit = "rows"
-    is_calibrated = False
-    one_class_advice = "Name the labels with --label-column."
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-
-    def read(self, source: Source, reading: Reading) -> "Rows":
-        if reading.user_dict:
-            raise UsageError("--user-dict does not apply to the Gaussian method.")
-        is_alike = isinstance(reading.like, GaussianModel) and not source.label_column
-        layout = reading.like.layout if is_alike else None  # type: ignore[union-attr]
-        return Rows(self.settings, load_labelled(source.tables(), source.label_column, layout))
-
-    def model(self, knowledge: GaussianModel, base: None = None) -> GaussianModel:
-        return knowledge
-
-
 class Rows:
     """Labelled rows."""
 
     def __init__(self, settings: Settings, rows: LabelledRows) -> None:
-        self._settings, self._layout, self._table = settings, rows.layout, rows.table
+        self.settings, self._layout, self._table = settings, rows.layout, rows.table
         names = name_classes(rows.table.labels)
         if not names:
             raise DataError("the table has no row with a label.")
@@ -166,8 +145,8 @@ class Rows:
         self.digests, self.skipped = rows.table.digests(), rows.skipped
         self.sources: Sequence[str] = rows.table.sources
 
-    def fit(self, replaced: object = None) -> Fitted:
-        return Fitted(self._model(self._table, self.labels, Column.of(np.sort(self.digests))))
+    def fit(self) -> GaussianModel:
+        return self._model(self._table, self.labels, Column.of(np.sort(self.digests)))
 
     def held_out_scores(self, train: Ints, test: Ints) -> Floats:
         return self.scores_by(self._model(self._table.take(train), self.labels[train], Column.listing("Q")), test)
@@ -180,12 +159,6 @@ class Rows:
     def known_to(self, model: Model) -> Ints:
         return np.flatnonzero(np.isin(self.digests, model.digests()))
 
-    def suspects(self, positions: Ints, likely: Sequence[str]) -> list[Suspect]:
-        return []
-
-    def giveaways(self) -> list[str]:
-        return []
-
     def _model(self, table: FeatureTable, labels: Ints, digests: Column) -> GaussianModel:
         layout, classes = self._layout, len(self.classes)
         numbers = [np.sort(column[~np.isnan(column)]) for column in table.columns if column.dtype == float]
@@ -193,8 +166,8 @@ class Rows:
         columns: list[Numeric | Categorical] = [
             Numeric.fit(layout.names[position], values, labels, classes, floor)
             if is_numeric
-            else Categorical.fit(layout.names[position], values, labels, classes, self._settings.alpha)
+            else Categorical.fit(layout.names[position], values, labels, classes, self.settings.alpha)
             for position, is_numeric, values in zip(layout.features, layout.numeric, table.columns, strict=True)
         ]
         sizes = dict(zip(self.classes, np.bincount(labels, minlength=classes).tolist(), strict=True))
-        return GaussianModel(self._settings, sizes, layout, columns, digests)
+        return GaussianModel(self.settings, sizes, layout, columns, digests)

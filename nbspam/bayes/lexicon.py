@@ -11,10 +11,11 @@ import numpy as np
 from nbspam import charsets
 from nbspam.bayes.arrays import Ints, starts_of_runs, unpack_keys
 from nbspam.bayes.counting import vocabulary_of
-from nbspam.bayes.data import Column, Knowledge, Table, packed_keys_of
+from nbspam.bayes.data import Column, ModelData, Table
 from nbspam.errors import DataError, UnavailableError
 from nbspam.items import cannot_read
 from nbspam.mail.spelling import Lexicon, Segmenter, normalize, simplified
+from nbspam.mail.tokens import packed_keys_of
 
 # jieba's format: a word, then optionally a count, then optionally a part of speech.
 _ENTRY = re.compile(r"^(.+?)(?: ([0-9]+))?(?: [a-z]+)?$", re.MULTILINE)
@@ -55,15 +56,15 @@ def build_table(user_dict: str) -> tuple[Table, int]:
     return Table(Column.of(keys[order[first]]), Column.of(np.maximum.reduceat(counts[order], first))), total
 
 
-def with_lexicon(knowledge: Knowledge) -> Knowledge:
+def with_lexicon(data: ModelData) -> ModelData:
     """A model that knows Chinese gets the table. That only saves time, so it can wait until there is memory for it."""
-    if knowledge.base or knowledge.lexicon_total:
-        return knowledge
+    if data.base or data.lexicon_total:
+        return data
     with suppress(MemoryError):
-        if any(vocabulary_of(layer).knows_chinese() for layer in (knowledge.taught, knowledge.trained)):
-            lexicon, total = build_table(knowledge.user_dict)
-            return knowledge._replace(lexicon=lexicon, lexicon_total=total)
-    return knowledge
+        if any(vocabulary_of(layer).knows_chinese() for layer in (data.taught, data.trained)):
+            lexicon, total = build_table(data.user_dict)
+            return data._replace(lexicon=lexicon, lexicon_total=total)
+    return data
 
 
 def make_segmenter(user_dict: str) -> Segmenter:

@@ -3,21 +3,29 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Protocol, SupportsBytes
+from typing import TYPE_CHECKING, SupportsBytes
 
-from nbspam.bayes.data import Counts, Knowledge, find_value, key_of
+from nbspam.bayes.data import Aliases, Counts, ModelData, find_value
 from nbspam.bayes.settings import Settings
-from nbspam.bayes.verdict import BEYOND_DOUBT, Score, Scorer, Verdict, decide
+from nbspam.bayes.verdict import BEYOND_DOUBT, Score, TokenWeights, Verdict, decide
+from nbspam.bayes.weighted import WeightedScorer
 from nbspam.errors import UsageError
 from nbspam.items import Item
 from nbspam.labels import spam_class
 from nbspam.mail.message import Message, read_any
 from nbspam.mail.spelling import Lexicon, Segmenter
-from nbspam.mail.tokens import Tokens
+from nbspam.mail.tokens import FAMILIES, GROUP_FAMILIES, Tokens, further_tokens, key_of, rich_tokens, textbook_tokens
 
 if TYPE_CHECKING:
     from nbspam.bayes.arrays import Keys, Matrix
+    from nbspam.bayes.counting import Tally
     from nbspam.bayes.explanation import Explanation
+    from nbspam.bayes.textbook import Multinomial
+
+TAUGHT = "taught with learn"
+# numpy takes as long to load as the tokens of this much text take to look up without it.
+_CHARACTERS_BEFORE_NUMPY = 100_000
+_CHARACTERS_PER_MESSAGE = 400
 
 Input = bytes | str | os.PathLike[str]
 """A mail, a text or a row of a table; or, as a `pathlib.Path`, the file that holds one. A string is never a path."""
@@ -85,21 +93,25 @@ def only_content(items: Iterable[object], name: str) -> bytes | str:
     return first.content if isinstance(first, Item) else b""
 
 
-TAUGHT = "taught with learn"
+def tokenize(settings: Settings, message: Message, segmenter: Segmenter, to_score: bool = False) -> Tokens:
+    """The tokens that a method counts and, `to_score`, also those that it only searches."""
+    if settings.is_calibrated:
+        return rich_tokens(message, segmenter) + (further_tokens(message, segmenter) if to_score else [])
+    words = textbook_tokens(message, segmenter)
+    return [dict.fromkeys(words) if settings.method == "bernoulli" else words]
 
-# numpy takes as long to load as the tokens of this much text take to look up without it.
-_CHARACTERS_BEFORE_NUMPY = 100_000
-_CHARACTERS_PER_MESSAGE = 400
+
+def groups_of(settings: Settings, to_score: bool = False) -> int:
+    """The number of groups that `tokenize` returns."""
+    return len(GROUP_FAMILIES if to_score else FAMILIES) if settings.is_calibrated else 1
 
 
-class Method(Protocol):
-    """What a model needs of its method."""
+def make_scorer(settings: Settings, counts: "Counts | Tally", spam: int | None) -> "WeightedScorer | Multinomial":
+    if settings.is_calibrated:
+        return WeightedScorer(counts.classes, spam, list(counts.weights), counts.parameters)
+    from nbspam.bayes.textbook import SCORERS
 
-    scored_groups: int
-
-    def tokens_to_score(self, message: Message, segmenter: Segmenter) -> Tokens: ...
-
-    def scorer(self, counts: Counts, spam: int | None) -> Scorer: ...
+    return SCORERS[settings.method](settings, counts)
 
 
 class TextModel(Model):
@@ -108,21 +120,20 @@ class TextModel(Model):
     path = ""
     """Where it lies, if it serves as a base."""
 
-    def __init__(self, knowledge: Knowledge, method: Method, base: "TextModel | None" = None) -> None:
-        self.knowledge, self.method, self.base = knowledge, method, base
-        self.settings = knowledge.settings
-        self._files = [knowledge, base.knowledge] if base else [knowledge]
-        self.fits_base = not (base and knowledge.base) or knowledge.base.fingerprint == base.knowledge.fingerprint()
+    def __init__(self, data: ModelData, base: "TextModel | None" = None) -> None:
+        self.data, self.base = data, base
+        self.settings = data.settings
+        self._files = [data, base.data] if base else [data]
+        self.fits_base = not (base and data.base) or data.base.fingerprint == base.data.fingerprint()
         """False once the base has been calibrated again, whose new parameters then win over the personal model's."""
-        taught = knowledge.taught if self.fits_base else knowledge.taught._replace(parameters={})
-        self.counts = Counts(
-            [base.knowledge.trained, base.knowledge.taught, taught] if base else [knowledge.trained, taught]
-        )
+        taught = data.taught if self.fits_base else data.taught._replace(parameters={})
+        self.layers = [base.data.trained, base.data.taught, taught] if base else [data.trained, taught]
+        self.counts = Counts(self.layers)
         self.classes = self.counts.classes
         self.sizes = dict(zip(self.classes, self.counts.messages, strict=True))
         self.spam = spam_class(self.classes, self.settings.spam_label)
-        self.scorer = method.scorer(self.counts, self.spam)
-        self.segmenter: Segmenter = base.segmenter if base else _segmenter(knowledge)
+        self.scorer = make_scorer(self.settings, self.counts, self.spam)
+        self.segmenter: Segmenter = base.segmenter if base else _segmenter(data)
         self._contacts = [table for file in self._files for table in (file.contacts, file.junked)]
         self._has_contacts = any(len(file.contacts.keys) for file in self._files)
         self._characters_seen: int = base._characters_seen if base else 0
@@ -130,7 +141,7 @@ class TextModel(Model):
             self.counts.indexes = dict(base.counts.indexes)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return TextModel, (self.knowledge, self.method, self.base)
+        return TextModel, (self.data, self.base)
 
     def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
         from nbspam.workers import in_chunks
@@ -141,7 +152,8 @@ class TextModel(Model):
     def explain(self, message: Input) -> "Explanation":
         from nbspam.bayes.explanation import explain_message
 
-        return explain_message(self, read_any(content_of(message)))
+        parsed = read_any(content_of(message))
+        return explain_message(parsed, self.scores([parsed])[0], self)
 
     def digests(self) -> "Keys":
         import numpy as np
@@ -158,24 +170,27 @@ class TextModel(Model):
         self._characters_seen += sum(
             len(message.body) + len(message.doubtful) + _CHARACTERS_PER_MESSAGE for message in messages
         )
-        tokenized: Iterable[Tokens] = (self.method.tokens_to_score(message, self.segmenter) for message in messages)
-        scores = []
-        if self._characters_seen < _CHARACTERS_BEFORE_NUMPY:
-            tokenized = list(tokenized)
-            scores = [score for tokens in tokenized if (score := self.scorer.score_without_numpy(tokens, self.counts))]
-        if len(scores) < len(messages):
+        if self._characters_seen < _CHARACTERS_BEFORE_NUMPY and isinstance(self.scorer, WeightedScorer):
+            scores = [self.scorer.score_without_numpy(self.tokens(message), self.counts) for message in messages]
+        else:
             from nbspam.bayes.arrays import Matrix
 
-            scores = self.scores_of_keys(Matrix.of_keys(tokenized, self.method.scored_groups))
+            scores = self.scores_of_keys(Matrix.of_keys(map(self.tokens, messages), groups_of(self.settings, True)))
         for message, score in zip(messages, scores, strict=True):
-            self._heed_the_user(message, score)
+            self._apply_overrides(message, score)
         return scores
+
+    def tokens(self, message: Message) -> Tokens:
+        return tokenize(self.settings, message, self.segmenter, to_score=True)
+
+    def token_weights(self, keys: "Matrix") -> TokenWeights:
+        return self.scorer.token_weights(keys, self.counts.of_many(keys.tokens))
 
     def scores_of_keys(self, matrix: "Matrix") -> list[Score]:
         blocks = (block for _, block in matrix.blocks())
         return [score for block in blocks for score in self.scorer.scores(block, self.counts.of_many(block.tokens))]
 
-    def _heed_the_user(self, message: Message, score: Score) -> None:
+    def _apply_overrides(self, message: Message, score: Score) -> None:
         """A message that was taught gets its label, and mail from a contact is not spam, whatever their tokens say."""
         if (label := self._pinned_label(message)) in self.classes:
             score.keep_within(TAUGHT, self.classes.index(label), low=BEYOND_DOUBT)
@@ -187,7 +202,7 @@ class TextModel(Model):
 
     def _pinned_label(self, message: Message) -> str:
         for file in self._files:
-            for digest in digests_of(message, file) if len(file.pinned.keys) else ():
+            for digest in digests_of(message, file.aliases) if len(file.pinned.keys) else ():
                 if (number := find_value(*file.pinned, digest)) is not None:
                     return str(file.pinned_labels[number])
         return ""
@@ -206,17 +221,13 @@ class TextModel(Model):
         self._characters_seen = _CHARACTERS_BEFORE_NUMPY
 
 
-def digests_of(message: Message, knowledge: Knowledge) -> list[int]:
-    """The digests under which a model may know a message."""
-    if not knowledge.has_text_digests:
-        return [message.identity]
-    from nbspam.store.aliases import text_digest
-
-    return [message.identity, text_digest(message)]
+def digests_of(message: Message, aliases: Aliases | None) -> tuple[int, ...]:
+    """The digests under which a model may know a message: its identity, and then any others."""
+    return (message.identity, *aliases(message)) if aliases else (message.identity,)
 
 
-def _segmenter(knowledge: Knowledge) -> Segmenter:
-    keys, counts = knowledge.lexicon
+def _segmenter(data: ModelData) -> Segmenter:
+    keys, counts = data.lexicon
     if not len(keys):
         return Segmenter()
 
@@ -224,4 +235,4 @@ def _segmenter(knowledge: Knowledge) -> Segmenter:
         count: int | None = find_value(keys, counts, key_of(word))
         return count
 
-    return Segmenter(Lexicon(frequency, knowledge.lexicon_total, customised=bool(knowledge.user_dict)))
+    return Segmenter(Lexicon(frequency, data.lexicon_total, customised=bool(data.user_dict)))

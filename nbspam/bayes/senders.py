@@ -7,8 +7,9 @@ address or sent the message, and below 0 if they junked mail from it. The latest
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from nbspam.bayes.data import find_value, key_of
+from nbspam.bayes.data import find_value
 from nbspam.mail.message import Message, envelope, fails_dmarc, replies_to, sender_address
+from nbspam.mail.tokens import key_of
 
 if TYPE_CHECKING:
     from nbspam.bayes.data import Table

@@ -27,6 +27,16 @@ class Settings(NamedTuple):
     max_tokens: int = 2_000_000
     spam_label: str | None = None
 
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether messages are weighed against each other, and probabilities can be believed."""
+        return self.method == "weighted"
+
+    @property
+    def unit(self) -> str:
+        """What the method learns from."""
+        return "rows" if self.method == "gaussian" else "messages"
+
     def checked(self) -> "Settings":
         """Refuse what cannot work, and what would be ignored in silence."""
         for name, choices in (("method", METHODS), ("unseen", UNSEEN), ("smoothing", SMOOTHINGS)):

@@ -6,38 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbspam.bayes.arrays import Flags, Floats, Ints, Matrix, laplace
-from nbspam.bayes.counting import Batch, Ledger, Tally
+from nbspam.bayes.counting import Tally
 from nbspam.bayes.data import Counts
-from nbspam.bayes.methods import TextMethod
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.verdict import Score, TokenWeights
 from nbspam.errors import UsageError, listed
 from nbspam.labels import resolve
-from nbspam.mail.message import Message
-from nbspam.mail.spelling import Segmenter
-from nbspam.mail.tokens import Tokens, textbook_tokens
 
-
-class Textbook(TextMethod):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._scorer = {"multinomial": Multinomial, "mixed": Mixed, "bernoulli": Bernoulli}[settings.method]
-
-    def tokens(self, message: Message, segmenter: Segmenter) -> Tokens:
-        words = textbook_tokens(message, segmenter)
-        return [words if self._scorer.counts_repeats else dict.fromkeys(words)]
-
-    def scorer(self, counts: Counts | Tally, spam: int | None) -> "Multinomial":
-        return self._scorer(self.settings, counts)
-
-    def add_together(self, tally: Tally, batch: Batch) -> Ledger:
-        tally.add(batch, batch.copies)
-        return Ledger.unscored(batch, batch.copies, len(tally.classes))
+# Lets 0.33, 0.33 and 0.33 pass.
+_SLACK = 0.011
+_LARGEST_DISCOUNTED = 5
+_FLAT_DISCOUNT = 0.5
 
 
 class Multinomial:
-    counts_repeats = True
-
     def __init__(self, settings: Settings, counted: Counts | Tally) -> None:
         counts = counted.of_all()
         self._alpha, self._smooths_unseen = settings.alpha, settings.unseen == "smooth"
@@ -59,9 +41,6 @@ class Multinomial:
     def scores(self, matrix: Matrix, counts: Ints) -> list[Score]:
         sums, bias = matrix.sums(self.token_weights(matrix, counts).weights), self._bias.tolist()
         return [Score(bias, [1.0], by_class) for by_class in sums.transpose(1, 0, 2).tolist()]
-
-    def score_without_numpy(self, tokens: Tokens, counts: Counts) -> None:
-        return None
 
     def _likelihoods(self, counts: Ints, new_words: Floats | int) -> Floats:
         """A message's new words join the vocabulary while it is scored, which leaves less for every other word."""
@@ -88,8 +67,6 @@ class Mixed(Multinomial):
 class Bernoulli(Multinomial):
     """The bias scores every word as absent, and a present word's weight takes that back."""
 
-    counts_repeats = False
-
     def _likelihoods(self, counts: Ints, new_words: Floats | int) -> Floats:
         return laplace(counts, self._messages, self._alpha, 2)
 
@@ -101,8 +78,7 @@ class Bernoulli(Multinomial):
         return total
 
 
-# Lets 0.33, 0.33 and 0.33 pass.
-_SLACK = 0.011
+SCORERS = {"multinomial": Multinomial, "mixed": Mixed, "bernoulli": Bernoulli}
 
 
 def log_prior(settings: Settings, classes: Sequence[str], messages: Sequence[float]) -> Floats:
@@ -115,10 +91,6 @@ def log_prior(settings: Settings, classes: Sequence[str], messages: Sequence[flo
         shares = _given(settings, classes)
     logs: Floats = np.log(shares / shares.sum())
     return logs
-
-
-def check_prior(settings: Settings, classes: Sequence[str]) -> None:
-    log_prior(settings, classes, [1] * len(classes))
 
 
 def _given(settings: Settings, classes: Sequence[str]) -> Floats:
@@ -134,10 +106,6 @@ def _given(settings: Settings, classes: Sequence[str]) -> Floats:
     if not all(share > 0 for _, share in pairs) or not math.isclose(sum(s for _, s in pairs), 1, abs_tol=_SLACK):
         raise UsageError("the shares in --prior must be above 0 and add up to 1.")
     return np.array([shares[index] for index in range(len(classes))])
-
-
-_LARGEST_DISCOUNTED = 5
-_FLAT_DISCOUNT = 0.5
 
 
 class Katz:

@@ -6,14 +6,12 @@ score(class) = bias(class) + Σ over families of  factor(family) · Σ weight(to
 import math
 from collections.abc import Sequence
 from operator import mul
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam.labels import UNSURE
 
 if TYPE_CHECKING:
-    from nbspam.bayes.arrays import Floats, Ints, Matrix
-    from nbspam.bayes.data import Counts
-    from nbspam.mail.tokens import Tokens
+    from nbspam.bayes.arrays import Floats
 
 BEYOND_DOUBT = math.log(1_000)
 """The log-odds from which a verdict is as good as certain."""
@@ -33,29 +31,28 @@ class Verdict(NamedTuple):
 def decide(scores: Sequence[float], classes: Sequence[str], spam: int | None, min_confidence: float = 0) -> Verdict:
     if len(classes) < 2:
         return Verdict(UNSURE, 0.0, 0.5, dict.fromkeys(classes, 0.0), False)
-    # A tie never goes to spam.
-    winner = max(range(len(classes)), key=lambda index: (scores[index], index != spam))
-    subject = winner if spam is None else spam
-    log_odds = log_odds_of(subject, scores)
-    total = log_sum_exp(scores)
-    is_sure = math.exp(scores[winner] - total) >= min_confidence
-    return Verdict(
-        label=classes[winner] if is_sure else UNSURE,
-        log_odds=log_odds,
-        probability=probability(log_odds),
-        log_posteriors={name: score - total for name, score in zip(classes, scores, strict=True)},
-        is_spam=is_sure and winner == spam,
-    )
+    best, total = winner(scores, spam), log_sum_exp(scores)
+    log_odds = log_odds_of(best if spam is None else spam, scores)
+    is_sure = math.exp(scores[best] - total) >= min_confidence
+    log_posteriors = dict(zip(classes, [score - total for score in scores], strict=True))
+    label = classes[best] if is_sure else UNSURE
+    return Verdict(label, log_odds, probability(log_odds), log_posteriors, is_sure and best == spam)
+
+
+def winner(scores: Sequence[float], spam: int | None) -> int:
+    """The most probable class. A tie never goes to spam."""
+    best = scores.index(top := max(scores))
+    return scores.index(top, best + 1) if best == spam and scores.count(top) > 1 else best
 
 
 def log_odds_of(subject: int, scores: Sequence[float]) -> float:
     """Of one class against the rest."""
+    if len(scores) == 2:
+        return scores[subject] - scores[1 - subject]
     return scores[subject] - log_sum_exp([*scores[:subject], *scores[subject + 1 :]])
 
 
 def log_sum_exp(values: Sequence[float]) -> float:
-    if len(values) == 1:
-        return values[0]
     top = max(values)
     return top + math.log(sum([math.exp(value - top) for value in values]))
 
@@ -87,14 +84,3 @@ class TokenWeights(NamedTuple):
 
     weights: "Floats"  # (classes, entries)
     likelihoods: "Floats"  # (classes, entries)
-
-
-class Scorer(Protocol):
-    """How a method scores with some counts. Wherever a matrix goes with `counts`, those are by class and entry."""
-
-    def token_weights(self, matrix: "Matrix", counts: "Ints") -> TokenWeights: ...
-
-    def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]: ...
-
-    def score_without_numpy(self, tokens: "Tokens", counts: "Counts") -> Score | None:
-        """The same score as `scores` gives, or None if the method has no such way."""

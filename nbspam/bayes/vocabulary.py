@@ -14,6 +14,11 @@ from nbspam.mail.tokens import GROUP_FAMILIES, Tokens, token_name
 # Work goes in blocks that stay in the cache: fresh memory costs more than the work itself.
 _BLOCK_BYTES = 2**18
 _BLOCK_LINES = 2**12
+# Past this many entries, chunks wait in an unnamed temporary file.
+_MOST_ENTRIES_IN_MEMORY = 2**22
+# Keys are sorted a range at a time, so that a huge corpus's tens of millions are never in memory at once.
+_MOST_KEYS_IN_RANGE = 2**23
+_FEWEST_KEPT = 2**20
 
 
 class Vocabulary(NamedTuple):
@@ -36,15 +41,14 @@ class Vocabulary(NamedTuple):
         return bool(((self.text >= 0xE4) & (self.text <= 0xE9)).any())
 
 
-EMPTY = Vocabulary(np.zeros(0, np.uint64), np.zeros(0, np.uint8), np.zeros(0, np.uint8))
-
-
 def as_text(lines: Sequence[bytes]) -> Bytes:
     return np.frombuffer(b"\n".join([*lines, b""]), np.uint8)
 
 
 def extend(vocabulary: Vocabulary, other: Vocabulary) -> tuple[Vocabulary, Ints]:
     """Add the tokens that `vocabulary` lacks. Also returns the old positions before which they are inserted."""
+    if not len(vocabulary.keys):
+        return other, np.zeros(len(other.keys), np.intp)
     new = other.take(np.flatnonzero(find_keys(vocabulary.keys, other.keys) < 0))
     at = np.searchsorted(vocabulary.keys, new.keys)
     if not len(at):
@@ -92,13 +96,6 @@ def _positions(starts: Ints, ends: Ints) -> Ints:
     positions: Ints = np.repeat(ends - np.cumsum(lengths), lengths)
     positions += np.arange(len(positions))
     return positions
-
-
-# Past this many entries, chunks wait in an unnamed temporary file.
-_MOST_ENTRIES_IN_MEMORY = 2**22
-# Keys are sorted a range at a time, so that a huge corpus's tens of millions are never in memory at once.
-_MOST_KEYS_IN_RANGE = 2**23
-_FEWEST_KEPT = 2**20
 
 
 class Indexed(NamedTuple):

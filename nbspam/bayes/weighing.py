@@ -1,6 +1,7 @@
 """Give each message its weight: more the more it surprises the model, and less the more its label is in doubt.
 
-A giveaway is named by a header field, as "header:x-acme-result", or by a token of the text, as "subject:suspect".
+A giveaway is what tells the label of filed mail but will not be on new mail: another filter's mark, or another route.
+It is named by a header field, as "header:x-acme-result", or by a token of the text, as "subject:suspect".
 """
 
 import re
@@ -12,36 +13,26 @@ from nbspam.bayes import calibration, weighted
 from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, has_count, log_softmax, starts_of_runs
 from nbspam.bayes.calibration import COVERAGE, HAM_LIKENESS, PASSAGES, TRAITS, TRUST, Fit, true_classes
 from nbspam.bayes.counting import Batch, Ledger, Tally, joined
-from nbspam.bayes.data import keys_of
-from nbspam.bayes.measures import measure, weights_of
-from nbspam.bayes.methods import Weighted
 from nbspam.bayes.vocabulary import Vocabulary
-from nbspam.mail.tokens import FAMILIES, PAIR, SUBJECT, WORD, parse_name, token_name
+from nbspam.bayes.weighted import measure, weights_of
+from nbspam.mail.tokens import FAMILIES, PAIR, SUBJECT, WORD, keys_of, parse_name, token_name
 
-_ROUNDS = 3
-# What a message weighs that the model gets right beyond doubt, as a share of one that it gets wrong.
-_FLOOR = 0.005
-# Errors are taken from scores divided by this, so that a message that was only just right still counts.
-_TEMPERATURE = 2.2
-# Spam's is higher, which spreads its weight evenly, while that of good mail gathers on the mail that looks like spam.
-_SPAM_TEMPERATURE = 3.3
-# A token's emphasis is the root of its spread over the classes. Models from format 1 have a power of 0.
-_EMPHASIS_POWER = 0.5
-# Every class is taken to have each token in one message of the whole corpus, and in two of one far larger than this.
-_LARGE_CORPUS = 1_000
-# A token that a scarce class lacks is weak evidence, so the corpus counts as at most this many times that class.
-_MOST_LOPSIDED = 4
-# A message that comes alone cannot show how many labels are wrong, so this share is assumed.
-_NOISE_OF_ONE = 0.01
-# However wrong a person's correction looks, it keeps this share of its weight: enough to move mail like it.
-_LEAST_VOUCHED = 0.35
-# The most that one message adds between two weighings of them all, so that one wrong correction moves little else.
-_MOST_FOR_ONE = 0.35
+# Each orders the keys differently. Messages that share most of their word pairs mostly share the least in any order.
+_SHUFFLES = np.array([[0x9E3779B97F4A7C15], [0xC2B2AE3D27D4EB4F]], np.uint64)
+_FIELDS = [FAMILIES.index(name) for name in ("header", "route")]
+_NAMING_FIELDS = [*_FIELDS, FAMILIES.index("order")]
+_CHAR2, _CHAR4 = FAMILIES.index("char2"), FAMILIES.index("char4")
+_TEXT = range(FAMILIES.index("markup"))
+# The author writes this one, and it is often all that a correction has to hold on to.
+_NEVER_A_MARK = "header:from"
 
 
 def add_together(tally: Tally, batch: Batch) -> Ledger:
     """Weigh the messages against each other and against what is already counted, and calibrate afresh."""
     classes = len(tally.classes)
+    if not tally.settings.is_calibrated:
+        tally.add(batch, batch.copies)
+        return Ledger.unscored(batch, batch.copies, classes)
     holders = _holders(tally, batch)
     chosen = without_spare_copies(batch, tally.vocabulary.keys, holders > 1)
     giveaways = find_giveaways(tally, batch, chosen)
@@ -60,7 +51,9 @@ def add_together(tally: Tally, batch: Batch) -> Ledger:
 
 
 def add_one(tally: Tally, message: Batch) -> Ledger:
-    """Weigh one message by its score before it is learned."""
+    """Weigh one message by its score before it is learned, and leave the calibration as it is."""
+    if not tally.settings.is_calibrated:
+        return add_together(tally, message)
     parameters, positions = tally.parameters, message.matrix.tokens
     shaping = parameters["smoothing"], parameters["emphasis_power"]
     counts = Counted(np.maximum(tally.counts[:, positions], 0), tally.weights, *shaping, tally.spam)
@@ -68,9 +61,11 @@ def add_one(tally: Tally, message: Batch) -> Ledger:
     row = held_out(counts, alone, np.zeros(1, np.int64), message.matrix.sizes[:, WORD], least_count=1)
     scales = np.array([parameters["scales"].get(name, 0) for name in FAMILIES])
     bias = np.array([parameters["bias"].get(name, 0) for name in tally.classes])
-    fit = Fit(scales, bias, np.full(len(bias), _NOISE_OF_ONE))
+    fit = Fit(scales, bias, np.full(len(bias), weighted.NOISE_OF_ONE))
     errors, row.traits[:, TRUST] = _judged(fit, row, row.scores, tally.spam)
-    weights = np.minimum(_weights(errors, row.traits[:, TRUST], message), int(_MOST_FOR_ONE * Weighted.message_weight))
+    weights = np.minimum(
+        _weights(errors, row.traits[:, TRUST], message), int(weighted.MOST_FOR_ONE * weighted.MESSAGE_WEIGHT)
+    )
     tally.add(message, weights)
     return row._replace(weights=weights)
 
@@ -81,23 +76,23 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     old = tally.ledger or joined([], classes)
     smoothing = _smoothing(old.take(old.weights > 0), batch, classes)
     # The rows of the messages that are already counted hold scores under their own model's emphasis.
-    emphasis_power = tally.parameters.get("emphasis_power", _EMPHASIS_POWER)
+    emphasis_power = tally.parameters.get("emphasis_power", weighted.EMPHASIS_POWER)
     # A family that an older model never counted stays out, since only taught mail has its tokens.
     families = np.isin(FAMILIES, list(tally.parameters.get("scales", FAMILIES)))
     weights = batch.copies * max(
-        old.weights.sum() // old.copies.sum() if len(old.copies) else Weighted.message_weight, 1
+        old.weights.sum() // old.copies.sum() if len(old.copies) else weighted.MESSAGE_WEIGHT, 1
     )
     errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
-    for done in range(1, _ROUNDS + 2):
+    for done in range(1, weighted.ROUNDS + 2):
         class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
         trial = Counted(_with_batch(counts, batch, weights), class_weights, smoothing, emphasis_power, tally.spam)
-        least_count = tally.least_count if done > _ROUNDS else None
+        least_count = tally.least_count if done > weighted.ROUNDS else None
         new = held_out(trial, batch, weights, words, least_count)
         everything = joined([rescored(old, trial, sample) if sample else old, new], classes)
         fit = calibration.fit_families(everything, tally.spam, families, fit)
         surprise, trust = _judged(fit, everything, everything.scores[:, families], tally.spam)
         everything.traits[:, TRUST], new.traits[:, TRUST] = trust, trust[len(old.labels) :]
-        if done <= _ROUNDS:
+        if done <= weighted.ROUNDS:
             # Means over the rounds, since a message that one round weighs little looks harder in the next.
             errors += surprise[len(old.labels) :]
             trusts += new.traits[:, TRUST]
@@ -123,22 +118,22 @@ def _with_batch(counts: Ints, batch: Batch, weights: Ints) -> Floats:
 def _judged(fit: Fit, ledger: Ledger, inputs: Floats, spam: int | None) -> tuple[Floats, Floats]:
     """Each message's error, and the chance that its label is right."""
     scores, labelled = fit.scores(inputs, ledger.evidence).T, (ledger.labels, np.arange(len(ledger.labels)))
-    temperatures = np.where(ledger.labels == spam, _SPAM_TEMPERATURE, _TEMPERATURE)
+    temperatures = np.where(ledger.labels == spam, weighted.SPAM_TEMPERATURE, weighted.TEMPERATURE)
     errors = 1 - np.exp(log_softmax(scores / temperatures, axis=0)[labelled])
     return errors, true_classes(np.exp(log_softmax(scores, axis=0)), ledger.labels, fit.noise)[0][labelled]
 
 
 def _weights(errors: Floats, trust: Floats, batch: Batch) -> Ints:
-    share = np.maximum(trust**2, _LEAST_VOUCHED * batch.is_vouched) * (_FLOOR + errors)
-    weights: Ints = batch.copies * np.rint(Weighted.message_weight * share).astype(np.int64)
+    share = np.maximum(trust**2, weighted.LEAST_VOUCHED * batch.is_vouched) * (weighted.FLOOR + errors)
+    weights: Ints = batch.copies * np.rint(weighted.MESSAGE_WEIGHT * share).astype(np.int64)
     return weights
 
 
 def _smoothing(old: Ledger, batch: Batch, classes: int) -> float:
     sizes = old.totals(classes)[0] + np.bincount(batch.labels, batch.copies, classes)
     smallest = sizes[sizes > 0].min(initial=sizes.sum())
-    messages = max(float(min(sizes.sum(), _MOST_LOPSIDED * smallest * (classes - 1))), 1)
-    return 1 / messages + 1 / (messages + _LARGE_CORPUS)
+    messages = max(float(min(sizes.sum(), weighted.MOST_LOPSIDED * smallest * (classes - 1))), 1)
+    return 1 / messages + 1 / (messages + weighted.LARGE_CORPUS)
 
 
 def _holders(tally: Tally, batch: Batch) -> Ints:
@@ -237,11 +232,6 @@ def rescored(ledger: Ledger, counted: Counted, sample: Batch) -> Ledger:
     return ledger._replace(scores=scores, traits=traits)
 
 
-_COPIES_COUNTED = 20
-# Each orders the keys differently. Messages that share most of their word pairs mostly share the least in any order.
-_SHUFFLES = np.array([[0x9E3779B97F4A7C15], [0xC2B2AE3D27D4EB4F]], np.uint64)
-
-
 def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Flags:
     """The messages to count: of each group of near-copies in a class, only a few, and all that a person vouched for."""
     signatures = batch.digests.copy()
@@ -257,37 +247,28 @@ def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Flags:
     starts_group = starts_of_runs(signatures[order]) | starts_of_runs(batch.labels[order])
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order)) - np.maximum.accumulate(np.arange(len(order)) * starts_group)
-    return (rank < _COPIES_COUNTED) | batch.is_vouched
-
-
-_FIELDS = [FAMILIES.index(name) for name in ("header", "route")]
-_NAMING_FIELDS = [*_FIELDS, FAMILIES.index("order")]
-_CHAR2, _CHAR4 = FAMILIES.index("char2"), FAMILIES.index("char4")
-_TEXT = range(FAMILIES.index("markup"))
-# The author writes this one, and it is often all that a correction has to hold on to.
-_NEVER_A_MARK = "header:from"
-
-# The share of the spam that has a token, less the share of the rest. No honest sign of spam comes near it.
-_SEPARATION = 0.8
-_FEWEST_MESSAGES = 10
-# Where the marks would be more than this share of the spam's text, they are the spam itself.
-_MOST_OF_TEXT = 0.25
+    return (rank < weighted.COPIES_COUNTED) | batch.is_vouched
 
 
 def find_giveaways(tally: Tally, batch: Batch, chosen: Flags) -> list[str]:
     """Those that the tally already has, and any that show once the batch's chosen messages are added to it."""
     earlier: list[str] = tally.parameters.get("giveaways", [])
     sizes = tally.messages + np.bincount(batch.labels[chosen], minlength=len(tally.classes))
-    if tally.spam is None or min(sizes[tally.spam], sizes.sum() - sizes[tally.spam]) < _FEWEST_MESSAGES:
+    if not tally.settings.is_calibrated or tally.spam is None:
+        return earlier
+    if min(sizes[tally.spam], sizes.sum() - sizes[tally.spam]) < weighted.FEWEST_TO_SEPARATE:
         return earlier
     in_spam, in_rest = _shares(tally, batch, chosen, tally.spam)
     families = tally.vocabulary.families
-    telling = np.flatnonzero(abs(in_spam - in_rest) >= _SEPARATION)
+    telling = np.flatnonzero(abs(in_spam - in_rest) >= weighted.SEPARATION)
     in_fields = tally.vocabulary.take(telling[np.isin(families[telling], _FIELDS)]).names()
     found = {name.partition(": ")[0] for name in in_fields} - {_NEVER_A_MARK}
     # A tag in the subject leaves its tokens in every family of the text.
     marks = telling[(families[telling] < _TEXT.stop) & (in_spam[telling] > in_rest[telling])]
-    if SUBJECT in families[marks] and in_spam[marks].sum() < _MOST_OF_TEXT * in_spam[families < _TEXT.stop].sum():
+    if (
+        SUBJECT in families[marks]
+        and in_spam[marks].sum() < weighted.MOST_OF_TEXT * in_spam[families < _TEXT.stop].sum()
+    ):
         found.update(tally.vocabulary.take(marks).names())
     return sorted({*earlier, *found})
 

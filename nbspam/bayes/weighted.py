@@ -1,39 +1,74 @@
-"""The default method's constants and formulas, and its score.
-
-docs/methods.md derives these.
-"""
+"""The default method: its constants, its formulas and its score. docs/methods.md derives them."""
 
 import math
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from operator import mul, sub
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nbspam.bayes.data import Counts, Parameters, keys_of
+from nbspam.bayes.data import Counts, Parameters
 from nbspam.bayes.verdict import Score, TokenWeights, log_odds_of
-from nbspam.mail.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD, Tokens
+from nbspam.mail.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD, Tokens, keys_of
 
 if TYPE_CHECKING:
     from nbspam.bayes.arrays import Floats, Ints, Matrix
 
-Number = Any
-ByClass = Any
-"""A list or an array whose first index is the class."""
+# Counting. All constants were chosen by cross-validation, with one set for every corpus.
+MESSAGE_WEIGHT = 1_000  # The count that stands for one whole message. Whole numbers add up the same in any order.
+LEAST_COUNT = 60  # Rarer tokens occur only in a few messages that the model finds easy, and tell nothing more.
+COPIES_COUNTED = 20  # Of a group of near-copies, so that one spam run does not pass for most of a class.
+LARGE_CORPUS = 1_000  # Smoothing gives each class each token in one message of the corpus, or two far past this size.
+MOST_LOPSIDED = 4  # A token that a scarce class lacks is weak evidence, so the corpus counts as this many times it.
+EMPHASIS_POWER = 0.5  # A token's emphasis is the root of its spread over the classes.
+HALF_EVIDENCE = 3  # With this many known tokens, a message's score is half of what their weights say.
 
-PASSAGE_TOKENS = (20, 24)
-"""The length of a passage, in known tokens of each of the PASSAGE_FAMILIES."""
+# Weighing a message.
+ROUNDS = 3
+FLOOR = 0.005  # The weight of a message that the model gets right beyond doubt, beside one that it gets wrong.
+TEMPERATURE = 2.2  # Errors come from scores divided by this, so that a message that was only just right still counts.
+SPAM_TEMPERATURE = 3.3  # This spreads spam's weight evenly, while that of ham gathers on the mail that looks like spam.
+NOISE_OF_ONE = 0.01  # The share of wrong labels that is assumed for a message that comes alone.
+LEAST_VOUCHED = 0.35  # However wrong a person's correction looks, it keeps enough weight to move mail like it.
+MOST_FOR_ONE = 0.35  # Of a message that comes alone, so that one wrong correction moves little else.
 
+# Calibrating. A small corpus separates perfectly, which would drive the scales without limit, so a prior holds them.
+USUAL_SCALE = 0.1
+PULL_TO_USUAL, PULL_TOGETHER, PULL_ON_BIAS = 7.0, 10.0, 0.2
+POOLED_MESSAGES = 10  # Each class's share of wrong labels is drawn to that of all classes, as if by so many messages.
+SHARE_WITHOUT_DELIVERY = 0.3  # New mail may come by another way, so part of the fit is to messages without headers.
+
+# Giveaways.
+SEPARATION = 0.8  # The share of the spam that has a token, less that of the rest. No honest sign of spam comes near.
+FEWEST_TO_SEPARATE = 10  # Messages of spam, and of the rest.
+MOST_OF_TEXT = 0.25  # Marks that make up more of the spam's text are the spam itself.
+
+# Mail is unfamiliar below both this share of the usual ham's likeness and this quantile of the ham's coverage.
+FAMILIAR_LIKENESS, FAMILIAR_COVERAGE = 0.25, 0.1
+UNFAMILIAR_LOG_ODDS = 2.1  # It is held down as far as this, which is short of what any command files.
+UNFAMILIAR_POWER = 3.5
+
+# A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
+_PASSAGE_BAR, _LOG_ODDS_AT_BAR, _PASSAGE_SLOPE = 4.3, 2.2, 0.15
+# Padding drives a message far towards ham. In one that reads above these log-odds there is none to see through, and
+# the passage is mostly the same evidence again, so its bar is higher.
+_UNPADDED_LOG_ODDS, _UNPADDED_BAR = -1.5, 6.5
+PASSAGE_TOKENS = (20, 24)  # The length of a passage, in known tokens of each of the PASSAGE_FAMILIES.
 OUTSIDE_THE_BODY = [
     FAMILIES.index(name)
     for name in ("subject", "markup", "header", "route", "sender", "order", "attribute", "layout", "hidden")
 ]
-"""The families that padding leaves as they are."""
+
+PASSAGE = "one passage reads as spam"
+UNFAMILIAR = "unlike any good mail that the model knows"
 
 _LENGTH, _HIDDEN = FAMILIES.index("length"), FAMILIES.index("hidden")
-# With this many known tokens, a message's score is half of what their weights say.
-_HALF_EVIDENCE = 3
 # Adding this and taking it away again rounds a float to a multiple of 2⁻²⁰.
 _ROUNDER = 1.5 * 2**32
+
+Number = Any
+"""A float for one message or token, or an array for many."""
+ByClass = Any
+"""A list or an array whose first index is the class."""
 
 
 def likelihood(count: Number, class_weight: Number, smoothing: float) -> Number:
@@ -68,7 +103,7 @@ def family_factors(known: Sequence[Number], sums: ByClass, spam: int | None) -> 
     """
     # A message of which little is known stays near even odds. Its length alone is no evidence.
     tokens = sum(known) - known[_LENGTH] - known[_HIDDEN]
-    evidence = tokens / (tokens + _HALF_EVIDENCE)
+    evidence = tokens / (tokens + HALF_EVIDENCE)
     # Tokens of one message repeat each other, so n of them count as √n.
     by_family = [evidence / (count + (count == 0)) ** 0.5 for count in known]
     if spam is not None:
@@ -79,7 +114,7 @@ def family_factors(known: Sequence[Number], sums: ByClass, spam: int | None) -> 
 
 def coverage(known_words: Number, words: Number) -> Number:
     """The share of a message's words that the model knows. A very short message is not held to it."""
-    return (known_words + _HALF_EVIDENCE) / (words + _HALF_EVIDENCE)
+    return (known_words + HALF_EVIDENCE) / (words + HALF_EVIDENCE)
 
 
 def ham_likeness(sums: ByClass, known_words: Number, spam: int, smoothing: float) -> Number:
@@ -91,22 +126,6 @@ def ham_likeness(sums: ByClass, known_words: Number, spam: int, smoothing: float
     return in_ham / (known_words + (known_words == 0)) ** 0.5
 
 
-PASSAGE = "one passage reads as spam"
-UNFAMILIAR = "unlike any good mail that the model knows"
-
-# A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
-_PASSAGE_BAR = 4.3
-_LOG_ODDS_AT_BAR = 2.2
-_PASSAGE_SLOPE = 0.15
-# Padding drives a message far towards ham. In one that reads above these log-odds there is none to see through, and
-# the passage is mostly the same evidence again, so its bar is higher.
-_UNPADDED_LOG_ODDS = -1.5
-_UNPADDED_BAR = 6.5
-# Unfamiliar mail is held down as far as these log-odds, which are short of what any command files as spam.
-_UNFAMILIAR_LOG_ODDS = 2.1
-_UNFAMILIAR_POWER = 3.5
-
-
 class WeightedScorer:
     def __init__(self, classes: list[str], spam: int | None, weights: list[int], parameters: Parameters) -> None:
         self._spam = spam
@@ -115,7 +134,6 @@ class WeightedScorer:
         self._emphasis_power = float(parameters.get("emphasis_power", 0))
         self._scales = [float(parameters.get("scales", {}).get(name, 0)) for name in FAMILIES]
         self._bias = [float(parameters.get("bias", {}).get(name, 0)) for name in classes]
-        # A model from format 1 has neither of these until it is trained again.
         self._passage: list[float] = list(map(float, parameters.get("passage", [])))
         self._familiar: list[float] = list(map(float, parameters.get("familiar", [])))
         numbers = (*self._scales, *self._bias, *self._passage, *self._familiar, math.log(self._smoothing))
@@ -124,17 +142,13 @@ class WeightedScorer:
             raise ValueError("the calibration is malformed")
 
     def token_weights(self, matrix: "Matrix", counts: "Ints") -> TokenWeights:
-        from nbspam.bayes.measures import weights_of
 
         is_known = counts.any(axis=0)
         likelihoods = self._likelihoods(counts)
         return TokenWeights(on_grid(weights_of(likelihoods, self._emphasis_power)) * is_known, likelihoods * is_known)
 
     def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]:
-        from nbspam.bayes.arrays import has_count
-        from nbspam.bayes.measures import measure
-
-        known = has_count(counts).nonzero()[0]
+        known = counts.max(axis=0).nonzero()[0]
         likelihoods = self._likelihoods(counts.take(known, axis=1))
         measures = measure(matrix.sizes_among(known), likelihoods, self._emphasis_power, self._spam)
         return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))
@@ -190,12 +204,73 @@ class WeightedScorer:
             bar = _UNPADDED_BAR if log_odds_of(spam, score.totals) > _UNPADDED_LOG_ODDS else _PASSAGE_BAR
             if (excess := sum(map(mul, self._passage, [*passages, *leads, evidence])) - bar) > 0:
                 score.keep_within(PASSAGE, spam, low=_LOG_ODDS_AT_BAR + _PASSAGE_SLOPE * excess)
-        if self._familiar and (log_odds := log_odds_of(spam, score.totals)) > _UNFAMILIAR_LOG_ODDS:
+        if self._familiar and (log_odds := log_odds_of(spam, score.totals)) > UNFAMILIAR_LOG_ODDS:
             familiarity = max(
                 ham_likeness(likelihoods, known[WORD], spam, self._smoothing) / self._familiar[0],
                 coverage(known[WORD], words) / self._familiar[1],
             )
             if familiarity < 1:
-                most = max(_UNFAMILIAR_LOG_ODDS, log_odds * max(familiarity, 0) ** _UNFAMILIAR_POWER)
+                most = max(UNFAMILIAR_LOG_ODDS, log_odds * max(familiarity, 0) ** UNFAMILIAR_POWER)
                 score.keep_within(UNFAMILIAR, spam, high=most)
         return score
+
+
+class Measures(NamedTuple):
+    known: "Ints"  # (messages, families)
+    sums: "Floats"  # (messages, classes, families)
+    passages: "Floats"  # (messages, passage families)
+    """The greatest lead of spam over any run of tokens, or 0."""
+    word_likelihoods: "Floats"  # (messages, classes)
+    """Summed over the message's known words."""
+
+
+def weights_of(likelihoods: "Floats", emphasis_power: float) -> "Floats":
+    """Both are by class and entry."""
+    import numpy as np
+
+    logs = np.log(likelihoods)
+    logs *= emphasis(logs.max(axis=0) - logs.min(axis=0), emphasis_power)
+    return logs
+
+
+def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float, spam: int | None) -> Measures:
+    """`known` counts the known tokens by message and group, and `likelihoods` are theirs by class and entry.
+
+    The weights lie on a grid, so any sum is exactly the difference of two running totals. That takes few calls into
+    numpy, which are most of what one message costs.
+    """
+    import numpy as np
+
+    weights = on_grid(weights_of(likelihoods, emphasis_power))
+    classes, entries = weights.shape
+    running = np.zeros((2 * classes, entries + 1))
+    weights.cumsum(axis=1, out=running[:classes, 1:])
+    on_grid(likelihoods).cumsum(axis=1, out=running[classes:, 1:])
+    sizes = known.ravel()
+    ends = sizes.cumsum()
+    starts = ends - sizes
+    sums = (running.take(ends, axis=1) - running.take(starts, axis=1)).reshape(-1, *known.shape)
+    passages = np.zeros((len(known), len(PASSAGE_FAMILIES)))
+    if spam is not None and classes > 1:
+        by_family = dict(zip(PASSAGE_FAMILIES, PASSAGE_TOKENS, strict=True))
+        lengths = np.array([by_family.get(family, 0) for family in GROUP_FAMILIES[: known.shape[1]]])
+        worst = _worst_runs(on_grid(spam_lead(weights, spam)), starts, sizes, lengths[None].repeat(len(known), axis=0))
+        passages = worst.compress(lengths, axis=1).reshape(len(known), -1, len(by_family)).max(axis=1) / np.sqrt(
+            PASSAGE_TOKENS
+        )
+    families = len(FAMILIES)
+    return Measures(
+        known[:, :families], sums[:classes, :, :families].swapaxes(0, 1), passages, sums[classes:, :, WORD].T
+    )
+
+
+def _worst_runs(leads: "Floats", starts: "Ints", sizes: "Ints", lengths: "Ints") -> "Floats":
+    """The greatest sum of a run of each group's entries, or 0. `lengths` are the runs', by message and group."""
+    import numpy as np
+
+    running, runs = np.zeros((2, len(leads) + 1))
+    leads.cumsum(out=running[1:])
+    run_starts = np.maximum(np.arange(1, len(running)) - lengths.repeat(sizes), starts.repeat(sizes))
+    np.subtract(running[1:], running.take(run_starts), out=runs[:-1])
+    worst: Floats = np.maximum(np.maximum.reduceat(runs, starts) * (sizes > 0), 0)
+    return worst.reshape(lengths.shape)

@@ -9,24 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+from nbspam import COMMANDS
 from nbspam.cli.output import complain
 from nbspam.errors import NbspamError
 
-COMMANDS = {
-    "sort": "sort",
-    "train": "train",
-    "classify": "classify",
-    "eval": "eval",
-    "inspect": "inspect",
-    "export": "train",
-    "filter": "classify",
-    "learn": "learn",
-    "forget": "learn",
-    "history": "learn",
-    "undo": "learn",
-    "serve": "classify",
-}
-"""Each command, and the module that has it."""
 _INTERRUPTED = 130
 _FILES = {"-m": "model", "--model": "model", "--base": "base"}
 _FLAGS = {"classify": {"-q": "quiet", "--quiet": "quiet", "--json": "as_json"}, "filter": {}}

@@ -86,7 +86,7 @@ def serve_command(
     from nbspam.delivery import server
     from nbspam.delivery.log import buffered_stderr
     from nbspam.delivery.service import Service
-    from nbspam.store.loading import model_path
+    from nbspam.store.files import model_path
     from nbspam.workers import cores
 
     if listen is not None and (path or socket_mode):

@@ -5,10 +5,16 @@ from typing import Any
 import click
 
 from nbspam.cli import options
-from nbspam.cli.output import say, table
+from nbspam.cli.output import json_line, progress, say, table
+from nbspam.cli.plots import check_target, plot_evaluation
 from nbspam.cli.train import show_skipped, show_suspects
 from nbspam.evaluation.metrics import Figures, measure
-from nbspam.evaluation.run import Evaluation
+from nbspam.evaluation.run import Evaluation, Plan, run
+from nbspam.store.files import model_path
+from nbspam.store.state import recollect
+from nbspam.training import Source
+
+_MOST_CLASSES_IN_MATRIX = 20
 
 
 @click.command("eval")
@@ -42,13 +48,6 @@ def eval_command(
       nbspam eval sample_corpus/
       nbspam eval --compare --plot eval.png sample_corpus/
     """
-    from nbspam.cli.output import json_line, progress
-    from nbspam.cli.plots import check_target, plot_evaluation
-    from nbspam.evaluation.run import Plan, run
-    from nbspam.store.loading import model_path
-    from nbspam.store.state import recollect
-    from nbspam.training import Source
-
     if plot:
         check_target(plot)
     given["junk_folders"] = recollect(model_path(model)).junk_folders
@@ -62,9 +61,6 @@ def eval_command(
         show_evaluation(evaluation)
     if plot:
         plot_evaluation(evaluation.outcome, evaluation.description, plot)
-
-
-_MOST_CLASSES_IN_MATRIX = 20
 
 
 def show_evaluation(evaluation: Evaluation) -> None:

@@ -69,8 +69,8 @@ def to_correct(
 
 def _spam_label(model: str | None, base: str | None) -> str | None:
     """The name of the model's spam class, the only one that junk folders may teach."""
-    from nbspam.store.files import is_vacant
-    from nbspam.store.loading import model_path, open_model
+    from nbspam.store.files import is_vacant, model_path
+    from nbspam.store.loading import open_model
 
     if is_vacant(path := model_path(model)) and not base:
         return None

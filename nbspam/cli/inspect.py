@@ -7,15 +7,20 @@ import click
 
 from nbspam.bayes.explanation import Explanation
 from nbspam.bayes.gaussian import GaussianModel
-from nbspam.bayes.summary import Summary, TokenFacts, summarise, token_facts
 from nbspam.cli import inputs, options, plots
 from nbspam.cli.output import json_line, say, shortened, table
 from nbspam.cli.plots import check_target
 from nbspam.cli.train import show_if_little_is_known
 from nbspam.delivery.stamp import MIN_CONFIDENCE, Stamp
 from nbspam.errors import UsageError, listed
+from nbspam.inspection import Summary, TokenFacts, summarise, token_facts
 from nbspam.mail.message import Message, read
-from nbspam.store.loading import model_path, open_model
+from nbspam.store.files import model_path
+from nbspam.store.loading import open_model
+
+_CLUES_SHOWN = 25
+_CLASSES_SHOWN = 4
+_REASON_WIDTH = 110
 
 
 @click.command("inspect")
@@ -162,11 +167,6 @@ def show_text(message: Message) -> None:
     if message.doubtful:
         say()
         say(f"Perhaps not shown by a mail reader: {message.doubtful}")
-
-
-_CLUES_SHOWN = 25
-_CLASSES_SHOWN = 4
-_REASON_WIDTH = 110
 
 
 def show_explanation(explanation: Explanation, stamp: Stamp | None, as_tokens: bool) -> None:

@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from nbspam.bayes.model import TextModel
 from nbspam.bayes.verdict import Verdict
 from nbspam.cli import inputs
-from nbspam.cli.output import VERDICT_FORMAT, complain, printable, verdict_json, verdict_line
+from nbspam.cli.output import complain, verdict_json, verdict_line
 from nbspam.delivery.stamp import MIN_CONFIDENCE, Stamp, pass_through
 from nbspam.errors import DataError, UsageError, listed
 from nbspam.items import EMPTY, Item, Skipped, chunks
 from nbspam.labels import UNSURE
 from nbspam.mail.message import Message, read_item
-from nbspam.store.loading import load_text_model, model_path, open_model
+from nbspam.store.files import model_path
+from nbspam.store.loading import load_text_model, open_model
 
 if TYPE_CHECKING:
     from nbspam.bayes.gaussian import GaussianModel
-    from nbspam.bayes.verdicts import Verdicts
     from nbspam.tables.features import FeatureTable
+
+
+_SPAM, _NOT_SPAM, _UNSURE = range(3)
 
 
 class Judged(NamedTuple):
@@ -56,9 +59,6 @@ def classify_chunk(model: TextModel, chunk: list[Item | Skipped], min_confidence
     ]
 
 
-_SPAM, _NOT_SPAM, _UNSURE = range(3)
-
-
 def classify(
     paths: tuple[str, ...] = (),
     model: str | None = None,
@@ -77,10 +77,8 @@ def classify(
     results: Iterable[Results]
     if not isinstance(loaded, TextModel):
         rows = cast("GaussianModel", loaded)
-        judged = ((table.sources, rows.judge(table, min_confidence)) for table in _tables(rows, paths, lines))
-        if not quiet:
-            return _print_rows(judged, as_json, with_source)
-        results = (list(map(Judged, sources, verdicts.each())) for sources, verdicts in judged)
+        tables = _tables(rows, paths, lines)
+        results = (list(map(Judged, table.sources, rows.judge(table, min_confidence))) for table in tables)
     elif lines and not with_source and not stat.S_ISREG(os.fstat(inputs.stdin().fileno()).st_mode):
         # The other end may be waiting for each answer before it sends the next line, for as long as it likes.
         loaded.hold()
@@ -103,13 +101,6 @@ def _tables(model: "GaussianModel", paths: tuple[str, ...], lines: bool) -> "Ite
             model.read(str(row.content), row.source) for row in inputs.items(paths, lines=True) if isinstance(row, Item)
         )
     return [model.read(charsets.decode(inputs.stdin().read()), inputs.STDIN)]
-
-
-def _print_rows(judged: "Iterable[tuple[Iterable[str], Verdicts]]", as_json: bool, with_source: bool) -> int:
-
-    for sources, verdicts in judged:
-        print(verdict_lines(verdicts, sources, as_json, with_source), end="", flush=True)
-    return os.EX_OK
 
 
 def _print(results: Iterable[Results], as_json: bool, with_source: bool) -> int:
@@ -139,15 +130,6 @@ def _exit_code(results: Iterable[Results]) -> int:
     if not isinstance(result, Judged):
         raise result.error or DataError(result.reason)
     return _SPAM if result.verdict.is_spam else _UNSURE if result.verdict.label == UNSURE else _NOT_SPAM
-
-
-def verdict_lines(verdicts: "Verdicts", sources: Iterable[str], as_json: bool, with_source: bool) -> str:
-    if as_json:
-        return "".join(f"{line}\n" for line in map(verdict_json, verdicts.each(), sources))
-    shown = {label: printable(label) for label in set(verdicts.labels)}
-    columns = [map(shown.__getitem__, verdicts.labels), verdicts.log_odds.tolist(), verdicts.probabilities.tolist()]
-    line = VERDICT_FORMAT + "\t%s" * with_source + "\n"
-    return "".join(map(line.__mod__, zip(*columns, *[map(printable, sources)] * with_source, strict=True)))
 
 
 def filter_message(

@@ -1,17 +1,19 @@
 """The commands for corrections, and what they print: `learn`, `forget`, `history` and `undo`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import click
 
 from nbspam.bayes.settings import TEXT_METHODS
 from nbspam.cli import inputs, options
 from nbspam.cli.output import after_saving, complain, json_line, printable, skipped_lines
-from nbspam.corrections.history import Event
-from nbspam.corrections.learning import Change, apply, check_is_no_path
-from nbspam.items import Skipped
-from nbspam.store.loading import model_path, stands_alone
+from nbspam.corrections.history import Event, history, undo
+from nbspam.items import Item, Skipped
+from nbspam.labels import check_is_no_path
+from nbspam.store.files import model_path
+from nbspam.store.loading import stands_alone
 
 
 @click.command("learn")
@@ -25,18 +27,7 @@ from nbspam.store.loading import model_path, stands_alone
 @click.option("--method", type=click.Choice(TEXT_METHODS), help="For a new model. Default: weighted.")
 @options.max_tokens
 @options.jobs
-def learn_command(
-    label: str,
-    paths: tuple[str, ...],
-    model: str | None,
-    base: str | None,
-    new_class: bool,
-    lines: bool,
-    mbox: bool,
-    method: str | None,
-    max_tokens: int | None,
-    jobs: int | None,
-) -> int:
+def learn_command(label: str, paths: tuple[str, ...], model: str | None, lines: bool, mbox: bool, **given: Any) -> int:
     """Teach the model that standard input, or every message under the paths, is LABEL.
 
     Prints what was done, the label and log-odds before and after, and the source, separated by tabs.
@@ -49,21 +40,10 @@ def learn_command(
     if not paths and os.path.isfile(label):
         # Or the command would first wait for standard input.
         check_is_no_path(label)
-    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label, model=model, base=base)
-    if base and stands_alone(path := model_path(model)):
+    items = inputs.to_correct(paths, lines=lines, mbox=mbox, label=label, model=model, base=given["base"])
+    if given["base"] and stands_alone(path := model_path(model)):
         complain(f"{path} is a model of its own, so the base is not used. Remove it to start a personal model.")
-    return show_changes(
-        *apply(
-            label,
-            items,
-            model_path(model),
-            base=base,
-            new_class=new_class,
-            method=method,
-            max_tokens=max_tokens,
-            jobs=jobs,
-        )
-    )
+    return _correct(label, items, model, **given)
 
 
 @click.command("forget")
@@ -81,7 +61,7 @@ def forget_command(paths: tuple[str, ...], model: str | None, lines: bool, mbox:
     Example:
       nbspam forget < message.eml
     """
-    return show_changes(*apply(None, inputs.to_correct(paths, lines=lines, mbox=mbox), model_path(model), jobs=jobs))
+    return _correct(None, inputs.to_correct(paths, lines=lines, mbox=mbox), model, jobs=jobs)
 
 
 @click.command("history")
@@ -96,9 +76,7 @@ def history_command(model: str | None, as_json: bool) -> None:
     Example:
       nbspam history | head
     """
-    from nbspam.corrections.history import history
-
-    show_history(history(model), as_json)
+    print("".join(f"{json_line(event) if as_json else _line(event)}\n" for event in history(model)), end="")
 
 
 @click.command("undo")
@@ -113,14 +91,24 @@ def undo_command(ids: tuple[str, ...], model: str | None, since: str | None, job
     Example:
       nbspam undo --since 2h
     """
-    from nbspam.corrections.history import undo
+    events = undo(*ids, since=since, model=model, jobs=jobs)
+    after_saving("".join(f"undone\t{_line(event)}\n" for event in events))
+    if not events:
+        complain("there is no correction to undo.")
+    if any(event.label is None for event in events):
+        complain("forget erased its messages, so they count again only once they are trained or taught.")
 
-    show_undone(undo(*ids, since=since, model=model, jobs=jobs))
 
-
-def show_changes(changes: list[Change], skipped: list[Skipped]) -> int:
+def _correct(label: str | None, items: Iterable[Item | Skipped], model: str | None, **given: Any) -> int:
     """Returns the exit code: that of the first message that could not be read, if any."""
-    after_saving("".join(map(_line, changes)))
+    from nbspam.corrections.learning import correct, read_lessons
+
+    lessons, skipped = read_lessons(label, items, given["jobs"])
+    lines = []
+    for source, action, *verdicts in correct(lessons, model_path(model), **given):
+        before, after = (f"{printable(verdict.label)}\t{verdict.log_odds:.4f}" for verdict in verdicts)
+        lines.append(f"{action}\t{before}\t{after}\t{printable(source)}\n")
+    after_saving("".join(lines))
     errors = [skip.error for skip in skipped if skip.error]
     for error in errors:
         complain(error)
@@ -129,22 +117,5 @@ def show_changes(changes: list[Change], skipped: list[Skipped]) -> int:
     return errors[0].exit_code if errors else os.EX_OK
 
 
-def _line(change: Change) -> str:
-    before, after = (f"{printable(verdict.label)}\t{verdict.log_odds:.4f}" for verdict in (change.before, change.after))
-    return f"{change.action}\t{before}\t{after}\t{printable(change.source)}\n"
-
-
-def show_history(events: Sequence[Event], as_json: bool) -> None:
-    print("".join(f"{json_line(event) if as_json else _event_line(event)}\n" for event in events), end="")
-
-
-def show_undone(events: Sequence[Event]) -> None:
-    after_saving("".join(f"undone\t{_event_line(event)}\n" for event in events))
-    if not events:
-        complain("there is no correction to undo.")
-    if any(event.label is None for event in events):
-        complain("forget erased its messages, so they count again only once they are trained or taught.")
-
-
-def _event_line(event: Event) -> str:
+def _line(event: Event) -> str:
     return "\t".join(map(printable, (event.id, event.time, event.label or "(forgotten)", event.sender, event.subject)))

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import click
 
-from nbspam import __version__
+from nbspam import COMMANDS, __version__
 from nbspam.bayes.settings import METHODS, SMOOTHINGS, UNSEEN, Settings
-from nbspam.cli import COMMANDS
 from nbspam.errors import UsageError
+
+_COMPLETE = "_NBSPAM_COMPLETE"
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -104,9 +105,6 @@ def login(command: Command) -> Command:
         click.option("--password-command", metavar="COMMAND", help="A shell command that prints the IMAP password."),
         click.option("--oauth", is_flag=True, help="Send the password as an OAuth 2 token."),
     )
-
-
-_COMPLETE = "_NBSPAM_COMPLETE"
 
 
 class _LazyGroup(click.Group):

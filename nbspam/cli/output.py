@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from nbspam.errors import describe
+from nbspam.errors import as_plain, describe
 from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Skipped
 
 if TYPE_CHECKING:
     from nbspam.bayes.verdict import Verdict
 
-VERDICT_FORMAT = "%s\t%.4f\t%.6f"
+# In a pipe nothing is wrapped, so that a path or a token can be searched for.
+_PIPE_WIDTH = 10_000
 
 
 def printable(text: str) -> str:
@@ -22,26 +23,17 @@ def printable(text: str) -> str:
 
 
 def verdict_line(verdict: "Verdict", source: str | None = None) -> str:
-    line = VERDICT_FORMAT % (printable(verdict.label), verdict.log_odds, verdict.probability)
+    line = f"{printable(verdict.label)}\t{verdict.log_odds:.4f}\t{verdict.probability:.6f}"
     return line if source is None else f"{line}\t{printable(source)}"
 
 
 def verdict_json(verdict: "Verdict", source: str) -> str:
-    label, log_odds, probability, log_posteriors, _ = verdict
-    return _dumps(
-        {
-            "source": source,
-            "label": label,
-            "log_odds": log_odds,
-            "probability": probability,
-            "log_posteriors": log_posteriors,
-        }
-    )
+    fields = {"source": source} | verdict._asdict()
+    del fields["is_spam"]
+    return _dumps(fields)
 
 
 def json_line(value: object) -> str:
-    from nbspam.plain_values import as_plain
-
     return _dumps(as_plain(value))
 
 
@@ -81,10 +73,6 @@ def skipped_lines(skipped: Iterable[Skipped]) -> Iterator[str]:
             yield f"{start}: " + ", ".join(f"{skip.messages:,} in {skip.source}" for skip in skips)
         else:
             yield f"{start}{', the first' if len(skips) > 1 else ''}: {skips[0].error or skips[0].source}"
-
-
-# In a pipe nothing is wrapped, so that a path or a token can be searched for.
-_PIPE_WIDTH = 10_000
 
 
 def say(text: str = "") -> None:

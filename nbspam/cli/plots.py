@@ -13,10 +13,10 @@ import numpy as np
 from nbspam.bayes.explanation import Explanation
 from nbspam.bayes.gaussian import GaussianModel, Numeric
 from nbspam.bayes.model import Model
-from nbspam.bayes.summary import Summary
 from nbspam.cli.output import complain, printable, shortened
 from nbspam.errors import UnavailableError, UsageError, WriteError
 from nbspam.evaluation.metrics import Figures, Outcome, measure
+from nbspam.inspection import Summary
 from nbspam.labels import find_class
 from nbspam.tables.cells import load_table
 
@@ -35,6 +35,18 @@ _CHINESE_FONTS = (
     "SimHei",
 )
 _DOTS_PER_INCH = 120
+_BINS = 50
+_MOST_CLASSES_NAMED = 20
+_PANELS_A_ROW = 4
+_MOST_PANELS = 20
+_CLUES_DRAWN = 25
+_LABEL_WIDTH = 30
+_GRID_POINTS = 400
+_DEVIATIONS_SHOWN = 3.5
+
+
+Bar = tuple[str, float, str]
+"""Its label, its value and its colour."""
 
 
 def class_colours(classes: int, spam: int | None) -> list[str]:
@@ -90,10 +102,6 @@ def _fonts(text: str) -> list[str]:
     return [_BASE_FONT]
 
 
-_BINS = 50
-_MOST_CLASSES_NAMED = 20
-
-
 def plot_evaluation(outcome: Outcome, title: str, path: str) -> None:
     figures = measure(outcome)
     names = [printable(name) for name in outcome.classes]
@@ -108,7 +116,7 @@ def plot_evaluation(outcome: Outcome, title: str, path: str) -> None:
 
 def _scores(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
     if outcome.positive is None:
-        odds, right = outcome.log_odds(outcome.predicted()), outcome.predicted() == outcome.labels
+        odds, right = outcome.log_odds(outcome.predicted), outcome.predicted == outcome.labels
         groups, subject = [("right", odds[right]), ("wrong", odds[~right])], "the verdict"
         colours = ["tab:green", "tab:red"]
     else:
@@ -176,18 +184,6 @@ def _confusion(axes: "Axes", figures: Figures, names: list[str]) -> None:
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize="small")
-
-
-_PANELS_A_ROW = 4
-_MOST_PANELS = 20
-_CLUES_DRAWN = 25
-_LABEL_WIDTH = 30
-_GRID_POINTS = 400
-_DEVIATIONS_SHOWN = 3.5
-
-
-Bar = tuple[str, float, str]
-"""Its label, its value and its colour."""
 
 
 def plot_tokens(summary: Summary, path: str) -> None:

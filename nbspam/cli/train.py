@@ -5,13 +5,17 @@ from typing import Any
 
 import click
 
-from nbspam.bayes.methods import Suspect, choose
+from nbspam.bayes.corpus import Suspect
 from nbspam.bayes.settings import Settings
 from nbspam.cli import options
-from nbspam.cli.output import json_line, say, skipped_lines
+from nbspam.cli.output import json_line, progress, say, skipped_lines
 from nbspam.errors import listed
 from nbspam.items import Skipped, count_by_reason
-from nbspam.training import Trained
+from nbspam.store.writing import export
+from nbspam.training import Trained, train
+
+_FEW_MESSAGES = 50
+_SUSPECTS_SHOWN = 10
 
 
 @click.command("train")
@@ -35,9 +39,6 @@ def train_command(corpora: tuple[str, ...], as_json: bool, **given: Any) -> None
       nbspam train sample_corpus/
       nbspam train ~/Maildir
     """
-    from nbspam.cli.output import progress
-    from nbspam.training import train
-
     with progress("Read") as advance:
         trained = train(*corpora, progress=advance, **options.given(given))
     show_trained(trained, as_json)
@@ -53,21 +54,14 @@ def export_command(file: str, model: str | None) -> None:
     Example:
       nbspam export copy.json
     """
-    from nbspam.cli.output import say
-    from nbspam.store.writing import export
-
     say(f"Wrote {export(file, model=model)}.")
-
-
-_FEW_MESSAGES = 50
-_SUSPECTS_SHOWN = 10
 
 
 def show_trained(trained: Trained, as_json: bool = False) -> None:
     if as_json:
         print(json_line(trained._asdict() | {"skipped": count_by_reason(trained.skipped)}))
         return
-    method = choose(Settings(trained.method))
+    method = Settings(trained.method)
     sizes = ", ".join(f"{name} {size:,}" for name, size in trained.messages.items())
     say(f"Trained the {trained.method} method on {sum(trained.messages.values()):,} {method.unit}: {sizes}.")
     show_skipped(trained.skipped)

@@ -6,11 +6,12 @@ from datetime import datetime
 from time import time
 from typing import NamedTuple
 
-from nbspam.bayes.data import Knowledge
+from nbspam.bayes.data import ModelData
 from nbspam.errors import UsageError, listed
 from nbspam.store import journal
+from nbspam.store.files import Path, model_path
 from nbspam.store.journal import MERGED, OBSERVED, Correction
-from nbspam.store.loading import Path, model_path, read
+from nbspam.store.loading import read
 
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
@@ -33,7 +34,7 @@ class Event(NamedTuple):
 def history(model: Path | None = None) -> list[Event]:
     """The corrections, newest first."""
     stored = read(model_path(model))
-    corrections = journal.from_columns(stored.journal, with_messages=False) if isinstance(stored, Knowledge) else []
+    corrections = journal.from_columns(stored.journal, with_messages=False) if isinstance(stored, ModelData) else []
     return [Event.of(correction) for correction in reversed(corrections) if correction.kind != OBSERVED]
 
 
@@ -56,7 +57,7 @@ def undo(*ids: str, since: str | None = None, model: Path | None = None, jobs: i
             if later := [correction.id for correction in staying if correction.digest in merged]:
                 raise UsageError(f"{listed(later)} corrects the same message again. Undo both together.")
             edit.set_journal(staying)
-            edit.erase_trained((digest, correction.message()) for digest, correction in merged.items())
+            edit.erase_trained(merged.values())
     return list(map(Event.of, reversed(undone)))
 
 

@@ -3,72 +3,33 @@
 import os
 import re
 import threading
-from collections.abc import Callable
 from copy import deepcopy
 from hashlib import sha256
 from time import perf_counter
 from typing import NamedTuple
 
 from nbspam import limits
-from nbspam.bayes.data import Knowledge
+from nbspam.bayes.data import ModelData
 from nbspam.bayes.model import TextModel
-from nbspam.corrections.learning import Change, Lesson, apply, teach
+from nbspam.corrections.learning import Change, correct, read_lessons
 from nbspam.delivery.log import Log
 from nbspam.delivery.protocol import PONG, Refusal, Request, reply, verdict_reply
 from nbspam.delivery.stamp import Complain, Stamp
 from nbspam.errors import NbspamError, UsageError, describe
 from nbspam.items import Item
-from nbspam.store.loading import as_text_model, load_text_model, model_of, open_base, read
+from nbspam.store.loading import (
+    LiveModel,
+    Version,
+    as_text_model,
+    load_text_model,
+    model_of,
+    open_base,
+    read,
+    version_of,
+)
 
 # Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
 _WARM_UP = 'Content-Type: text/html; charset=utf-8\n\n<p style="color:red">預熱 warm</p>'
-
-
-class Version(NamedTuple):
-    """What tells one state of a file from the next."""
-
-    inode: int
-    size: int
-    changed: int
-
-
-def version_of(path: str) -> Version | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return Version(status.st_ino, status.st_size, status.st_ctime_ns)
-
-
-class ServedModel:
-    def __init__(self, path: str, open_model: Callable[[str], TextModel], complain: Complain) -> None:
-        self.path, self._open, self._complain = path, open_model, complain
-        self._model: TextModel | None = None
-        self._versions: dict[str, Version | None] = {}
-        """By path: of the model's file and, if it is a personal model, of its base."""
-        self._loading = threading.Lock()
-
-    def current(self) -> TextModel:
-        """The newest model that loads. A damaged one is reported once, and the old one stays."""
-        with self._loading:
-            versions = {path: version_of(path) for path in self._versions or [self.path]}
-            if self._model is None:
-                self._model = self._load(versions)
-            elif versions != self._versions:
-                try:
-                    self._model = self._load(versions)
-                except NbspamError as error:
-                    self._complain(NbspamError(f"{error} The model in memory stays in use."))
-            return self._model
-
-    def _load(self, versions: dict[str, Version | None]) -> TextModel:
-        self._versions = versions
-        model = self._open(self.path)
-        if model.base:
-            versions.setdefault(model.base.path, version_of(model.base.path))
-        model.warm()
-        model.classify(_WARM_UP)
-        return model
 
 
 # Some file systems ignore case, so capitals are escaped. So are a first dot, which hides a file, and a first dash.
@@ -141,7 +102,7 @@ class Users:
     def _load(self, path: str, base: TextModel) -> TextModel:
         try:
             stored = read(path)
-            if isinstance(stored, Knowledge):
+            if isinstance(stored, ModelData):
                 # A copy lies in memory, and so keeps no file open. A verdict has no use for the corrections' text.
                 stored = deepcopy(stored._replace(journal=()))
             return as_text_model(model_of(stored, path, base), path)
@@ -158,10 +119,11 @@ class Service:
         self.complain, self._min_confidence, self._allow_tell = complain, min_confidence, allow_tell
         self._log = None if quiet else Log()
         self._users = None if users is None else Users(users, complain)
-        self._served = ServedModel(path, open_base if self._users else load_text_model, complain)
+        self._served = LiveModel(path, opener=self._open)
+        self._loading = threading.Lock()
         # A server whose own model takes corrections may start from nothing, as `learn` does.
         if self._users or not allow_tell or os.path.exists(path):
-            self._served.current()
+            self._current()
 
     def answer(self, request: Request) -> bytes:
         try:
@@ -177,6 +139,22 @@ class Service:
             code = error.exit_code if isinstance(error, NbspamError) else os.EX_SOFTWARE
             return Refusal(code, "see the server's log").reply
 
+    def _current(self) -> TextModel:
+        with self._loading:
+            try:
+                return self._served.current()
+            except NbspamError as error:
+                if not self._served.latest:
+                    raise
+                self.complain(NbspamError(f"{error} The model in memory stays in use."))
+                return self._served.latest
+
+    def _open(self, path: str, _base: str | None) -> TextModel:
+        model = open_base(path) if self._users else load_text_model(path)
+        model.warm()
+        model.classify(_WARM_UP)
+        return model
+
     def _check(self, request: Request) -> bytes:
         start, min_confidence = perf_counter(), self._min_confidence
         try:
@@ -191,7 +169,7 @@ class Service:
         return verdict_reply(request, stamp, _body(request, stamp))
 
     def _model_for(self, user: str) -> TextModel:
-        served = self._served.current()
+        served = self._current()
         return self._users.model(user, served) if self._users and user else served
 
     def _tell(self, request: Request) -> bytes:
@@ -209,15 +187,12 @@ class Service:
         return reply("DidSet: local" if label else "DidRemove: local")
 
     def _correct(self, request: Request, label: str | None) -> Change:
-        item = Item("TELL", request.message)
         path = self._users.path(request.user) if self._users else self._served.path
-        base = self._served.current() if self._users else None
-        changes, skipped = (
-            teach([Lesson(item, label)], path, base=base) if label else apply(None, [item], path, base=base, jobs=1)
-        )
+        base = self._current() if self._users else None
+        lessons, skipped = read_lessons(label, [Item("TELL", request.message)])
         if skipped:
             raise Refusal(os.EX_DATAERR, f"the message is {skipped[0].reason}")
-        return changes[0]
+        return correct(lessons, path, base=base)[0]
 
 
 def _label_to_teach(request: Request) -> str | None:

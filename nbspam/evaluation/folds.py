@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nbspam.bayes import weighing
 from nbspam.bayes.arrays import Floats, Ints, Keys
-from nbspam.bayes.corpus import Corpus
+from nbspam.bayes.corpus import Corpus, Progress
 from nbspam.bayes.counting import Tally
-from nbspam.bayes.methods import Progress
-from nbspam.corrections.taught import has_time, is_due
+from nbspam.corrections.taught import Schedule
 from nbspam.errors import DataError
 from nbspam.workers import ordered_map
 
@@ -51,7 +51,7 @@ def online_order(corpus: Corpus) -> Ints:
 
 def run_online(corpus: Corpus, order: Ints, progress: Progress | None = None) -> tuple[Floats, Tally]:
     """Each message's scores before it was learned, and the counts that one `learn` for each would have reached."""
-    method, tally, together = corpus.method, corpus.empty_tally(), 0
+    tally, schedule = corpus.empty_tally(), Schedule()
     stream = corpus.to_count(order)._replace(is_vouched=np.ones(len(order), bool))
     scores, countable = np.zeros((len(order), len(corpus.classes))), None
     for taught, (whole, message) in enumerate(
@@ -60,13 +60,12 @@ def run_online(corpus: Corpus, order: Ints, progress: Progress | None = None) ->
         # Like a real model, it is unsure until it has two classes.
         if np.count_nonzero(tally.messages) > 1:
             scores[taught - 1] = corpus.scores_with(tally, whole.matrix)[0]
-        due = is_due(0, together, taught) and has_time(taught, 1)
-        if method.is_calibrated and (due or not tally.messages[message.labels[0]]):
-            tally, together = corpus.empty_tally(), taught
-            method.add_together(tally, stream.take(np.arange(taught)))
-            countable = method.countable(corpus.vocabulary, tally.parameters)
+        if corpus.settings.is_calibrated and schedule.is_due_after([corpus.classes[message.labels[0]]]):
+            tally = corpus.empty_tally()
+            weighing.add_together(tally, stream.take(np.arange(taught)))
+            countable = weighing.countable(corpus.vocabulary, tally.parameters["giveaways"])
         else:
-            method.add_one(tally, message.with_tokens(countable))
+            weighing.add_one(tally, message.with_tokens(countable))
         if progress:
             progress(1)
     return scores, tally

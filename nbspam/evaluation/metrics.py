@@ -1,19 +1,22 @@
 """Figures from scores and true labels."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.bayes import verdicts
 from nbspam.bayes.arrays import Flags, Floats, Ints, log_softmax
+from nbspam.bayes.verdict import log_odds_of, winner
 
 CONFIDENCES = (0.5, 0.9, 0.99, 0.999)
 _BINS = 10
 _WORST_MISTAKES = 10
 
 
-class Outcome(NamedTuple):
+@dataclass
+class Outcome:
     """What a model said of some messages, and what they are."""
 
     classes: list[str]
@@ -27,21 +30,24 @@ class Outcome(NamedTuple):
         """The class that curves are drawn for: spam, or else the second of two."""
         return 1 if self.spam is None and len(self.classes) == 2 else self.spam
 
+    @cached_property
     def predicted(self) -> Ints:
-        return verdicts.winners(self.scores, self.spam)
+        return np.array([winner(row, self.spam) for row in self.scores.tolist()], int)
 
     def posteriors(self) -> Floats:
         return np.exp(log_softmax(self.scores))
 
     def log_odds(self, subject: int | Ints) -> Floats:
-        return verdicts.log_odds(self.scores, subject)
+        return np.array(
+            list(map(log_odds_of, np.broadcast_to(subject, len(self.scores)).tolist(), self.scores.tolist()))
+        )
 
     def reliability(self) -> tuple[Ints, Floats, Floats]:
         """For ten equal bins: the messages, their mean probability, and how often they bore it out.
 
         With two classes the probability is the positive class's, and with more it is the winner's.
         """
-        subject = np.full(len(self.labels), self.positive) if len(self.classes) == 2 else self.predicted()
+        subject = np.full(len(self.labels), self.positive) if len(self.classes) == 2 else self.predicted
         stated = self.posteriors()[np.arange(len(subject)), subject]
         bins = np.minimum((stated * _BINS).astype(int), _BINS - 1)
         sizes, said, true = (np.bincount(bins, values, _BINS) for values in (None, stated, self.labels == subject))
@@ -88,7 +94,7 @@ class Figures(NamedTuple):
 
 
 def measure(outcome: Outcome) -> Figures:
-    classes, labels, predicted = outcome.classes, outcome.labels, outcome.predicted()
+    classes, labels, predicted = outcome.classes, outcome.labels, outcome.predicted
     confusion = np.zeros((len(classes), len(classes)), int)
     np.add.at(confusion, (labels, predicted), 1)
     log_truth = log_softmax(outcome.scores)[np.arange(len(labels)), labels]
@@ -129,14 +135,14 @@ def _class_figures(confusion: Ints, index: int) -> ClassFigures:
 
 def _cutoff(outcome: Outcome, confidence: float) -> Cutoff:
     is_sure = outcome.posteriors().max(axis=1) >= confidence
-    marked, is_spam = is_sure & (outcome.predicted() == outcome.spam), outcome.labels == outcome.spam
+    marked, is_spam = is_sure & (outcome.predicted == outcome.spam), outcome.labels == outcome.spam
     return Cutoff(
         confidence, *(int(np.count_nonzero(mask)) for mask in (marked & ~is_spam, is_spam & ~marked, ~is_sure))
     )
 
 
 def _worst_mistakes(outcome: Outcome, log_truth: Floats) -> list[Mistake]:
-    predicted, confidence = outcome.predicted(), outcome.posteriors().max(axis=1)
+    predicted, confidence = outcome.predicted, outcome.posteriors().max(axis=1)
     wrong = np.flatnonzero(predicted != outcome.labels)
     return [
         Mistake(

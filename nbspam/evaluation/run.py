@@ -6,24 +6,23 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from nbspam.bayes import methods
 from nbspam.bayes.arrays import Floats, Ints
 from nbspam.bayes.calibration import likely_classes
-from nbspam.bayes.corpus import Corpus
-from nbspam.bayes.methods import Examples, Method, Progress, Reading, Suspect, TextMethod, choose
-from nbspam.bayes.model import Model
+from nbspam.bayes.corpus import Corpus, Progress, Reading, Suspect
+from nbspam.bayes.model import Model, TextModel
 from nbspam.bayes.settings import Settings
-from nbspam.bayes.textbook import Textbook
-from nbspam.errors import DataError, UsageError, listed
+from nbspam.errors import DataError, UsageError, as_plain, listed
 from nbspam.evaluation.folds import Learner, assign_folds, cross_validate, has_arrival_order, online_order, run_online
 from nbspam.evaluation.logistic import logistic
 from nbspam.evaluation.metrics import Figures, Outcome, measure
 from nbspam.items import Skipped, count_by_reason
 from nbspam.labels import resolve, spam_class
-from nbspam.plain_values import as_plain
-from nbspam.store.files import is_vacant
-from nbspam.store.loading import Path, model_path, open_model
-from nbspam.training import Given, Source, check_classes
+from nbspam.store.files import Path, is_vacant, model_path
+from nbspam.store.loading import open_model
+from nbspam.training import Examples, Source, check_classes, read_examples
+
+_DEFAULT_FOLDS = 5
+_FEWEST_MESSAGES_FOR_WORKERS = 500
 
 
 class Evaluation(NamedTuple):
@@ -47,10 +46,6 @@ class Evaluation(NamedTuple):
             measure(self.outcome)._asdict() | fields | {"skipped": count_by_reason(self.skipped)}
         )
         return values
-
-
-_DEFAULT_FOLDS = 5
-_FEWEST_MESSAGES_FOR_WORKERS = 500
 
 
 class Plan(NamedTuple):
@@ -86,19 +81,20 @@ def evaluate(
     return run(source, model_path(model), settings, Plan(folds, online, compare, jobs)).as_dict()
 
 
-def run(source: methods.Source, path: str, options: dict[str, Any], plan: Plan) -> Evaluation:
+def run(source: Source, path: str, options: dict[str, Any], plan: Plan) -> Evaluation:
     """`options` are settings to train with in place of those of the model at `path`."""
     if plan.online and (plan.folds or plan.compare):
         raise UsageError("--online cannot be combined with --folds or --compare.")
     # A method that is named starts from its own defaults, whatever the model is.
     model = None if is_vacant(path) or "method" in options else open_model(path)
-    method = choose((model.settings if model else Settings())._replace(**options).checked())
-    if (plan.online or plan.compare) and not isinstance(method, TextMethod):
+    settings = (model.settings if model else Settings())._replace(**options).checked()
+    if (plan.online or plan.compare) and settings.unit == "rows":
         raise UsageError("--online and --compare are for text, not for the Gaussian method.")
     # A comparison reads the messages again, and they may come from a pipe.
-    source = Given(list(source.items(method.settings.spam_label))) if plan.compare else source
-    reading = Reading(plan.jobs, plan.progress, like=model, to_score=True)
-    trial = _Trial(method, method.read(source, reading), plan)
+    given = list(source.items(settings.spam_label)) if plan.compare else source
+    aliases = model.data.aliases if isinstance(model, TextModel) else None
+    reading = Reading(plan.jobs, plan.progress, like=model, to_score=True, aliases=aliases)
+    trial = _Trial(read_examples(settings, given, reading), plan)
 
     why_folds = (
         "as asked" if plan.folds or plan.compare or options else "" if model else f"as there is no model at {path}"
@@ -111,16 +107,15 @@ def run(source: methods.Source, path: str, options: dict[str, Any], plan: Plan) 
     if not plan.compare:
         return result
 
-    def read(settings: Settings) -> Corpus:
-        settings = settings._replace(spam_label=method.settings.spam_label)
-        return cast(Corpus, trial.examples if settings == method.settings else choose(settings).read(source, reading))
+    def read(other: Settings) -> Corpus:
+        other = other._replace(spam_label=settings.spam_label)
+        return cast(Corpus, trial.examples if other == settings else read_examples(other, given, reading))
 
     others = {name: trial.cross_validated(learner, why_folds) for name, learner in every_method(read).items()}
     return result._replace(comparison={name: measure(other.outcome) for name, other in others.items()})
 
 
 class _Trial(NamedTuple):
-    method: Method
     examples: Examples
     plan: Plan
 
@@ -140,47 +135,51 @@ class _Trial(NamedTuple):
         examples = self.examples
         unseen = np.setdiff1d(np.arange(len(examples.labels)), examples.known_to(model))
         labels = np.array(self._numbers(model))[examples.labels[unseen]]
-        outcome = Outcome(model.classes, model.spam, examples.scores_by(model, unseen), labels, self._sources(unseen))
+        outcome = Outcome(
+            model.classes, model.spam, examples.scores_by(cast(Any, model), unseen), labels, self._sources(unseen)
+        )
         left_out = len(examples.labels) - len(unseen)
         note = f", leaving out {left_out:,} messages that it was trained on" if left_out else ""
         return self._evaluation("model", f"Tested the stored {model.settings.method} model{note}.", outcome, unseen)
 
     def cross_validated(self, learner: Learner, reason: str) -> Evaluation:
         examples = self.examples
-        check_classes(self.method, examples)
+        check_classes(examples)
         folds = self.plan.folds or max(2, min(_DEFAULT_FOLDS, len(np.unique(examples.digests))))
         jobs = self.plan.jobs if len(examples.labels) >= _FEWEST_MESSAGES_FOR_WORKERS else 1
         scores = cross_validate(learner, assign_folds(examples.digests, examples.labels, folds), jobs)
-        description = f"Ran {folds}-fold cross-validation of the {self.method.settings.method} method, {reason}."
+        description = f"Ran {folds}-fold cross-validation of the {self.examples.settings.method} method, {reason}."
         everything = np.arange(len(scores))
         return self._evaluation("cross-validation", description, self._outcome(scores, everything), everything, folds)
 
     def online(self) -> Evaluation:
-        check_classes(self.method, corpus := cast(Corpus, self.examples))
+        check_classes(corpus := cast(Corpus, self.examples))
         order = online_order(corpus)
         scores, _ = run_online(corpus, order, self.plan.progress)
         how = "in order of arrival" if has_arrival_order(corpus) else "in a seeded order"
-        description = f"Classified and then learned each message with the {self.method.settings.method} method, {how}."
+        description = (
+            f"Classified and then learned each message with the {self.examples.settings.method} method, {how}."
+        )
         return self._evaluation("online", description, self._outcome(scores, order), order)
 
     def _evaluation(self, mode: str, text: str, outcome: Outcome, scored: Ints, folds: int | None = None) -> Evaluation:
-        examples, giveaways = self.examples, self.examples.giveaways()
-        misfiled = []
-        if self.method.is_calibrated:
+        examples, giveaways, misfiled = self.examples, [], []
+        if isinstance(examples, Corpus) and examples.settings.is_calibrated:
+            giveaways = examples.giveaways()
             likely, chance = likely_classes(outcome.posteriors().T, outcome.labels)
             doubted = np.flatnonzero(likely != outcome.labels)
             doubted = doubted[np.argsort(-chance[doubted], kind="stable")]
-            misfiled = examples.suspects(scored[doubted], [outcome.classes[number] for number in likely[doubted]])
+            misfiled = [examples.entries[scored[n]].suspect(outcome.classes[likely[n]]) for n in doubted]
         warnings = [
             f"{listed(giveaways)} alone would tell the classes apart, as another filter's mark or another route does. "
             "Training sets that aside, since new mail will not have it."
         ] * bool(giveaways)
-        left_out, name = len(examples.labels) - len(scored), self.method.settings.method
+        left_out, name = len(examples.labels) - len(scored), self.examples.settings.method
         return Evaluation(mode, text, name, outcome, examples.skipped, left_out, folds, warnings, misfiled, giveaways)
 
     def _outcome(self, scores: Floats, positions: Ints) -> Outcome:
         classes = self.examples.classes
-        spam = spam_class(classes, self.method.settings.spam_label)
+        spam = spam_class(classes, self.examples.settings.spam_label)
         return Outcome(classes, spam, scores, self.examples.labels[positions], self._sources(positions))
 
     def _sources(self, positions: Ints) -> list[str]:
@@ -197,9 +196,7 @@ def every_method(read: Callable[[Settings], Corpus]) -> dict[str, Learner]:
     rich, words, presence = (read(Settings(name)) for name in ("weighted", "multinomial", "bernoulli"))
 
     def on_words(name: str, smoothing: str = "laplace") -> Learner:
-        return replace(
-            words, method=Textbook(words.method.settings._replace(method=name, smoothing=smoothing))
-        ).held_out_scores
+        return replace(words, settings=words.settings._replace(method=name, smoothing=smoothing)).held_out_scores
 
     return {
         "weighted": rich.held_out_scores,

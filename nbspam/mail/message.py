@@ -5,13 +5,14 @@ Models remember a message by its identity, which is therefore made from the byte
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from nbspam import charsets, limits
 from nbspam.errors import LimitError, NbspamError, describe
-from nbspam.items import Item, Skipped
+from nbspam.items import EMPTY, Item, Skipped
 from nbspam.mail import headers, marks
 from nbspam.mail.content import Content
 from nbspam.mail.headers import Fields, Span
@@ -293,3 +294,22 @@ def _date(message: Message) -> float | None:
         return float(mktime_tz(parsed)) if parsed else None
     except (ValueError, OverflowError):
         return None
+
+
+def read_messages(items: Iterable[Item | Skipped]) -> tuple[list[tuple[Item, Message]], list[Skipped]]:
+    """Parse what can be learned, and say why the rest cannot."""
+    messages, skipped = [], []
+    for item in items:
+        message = read_item(item)
+        if isinstance(message, Skipped):
+            skipped.append(message)
+        elif is_empty(message):
+            skipped.append(Skipped(item.source, EMPTY))
+        elif isinstance(item, Item):
+            messages.append((item, message))
+    return messages, skipped
+
+
+def title(message: Message) -> str:
+    """What a list shows of a message: its subject or, for a plain text, its start."""
+    return (message.subject if message.raw_fields else message.subject or message.body)[:200]

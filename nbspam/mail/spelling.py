@@ -119,7 +119,7 @@ class Segmenter:
     """Cuts with the model's lexicon, which starts at once, until rjieba, which runs faster, repays its start-up."""
 
     def __init__(self, lexicon: Lexicon | None = None) -> None:
-        self._lexicon = lexicon and lexicon._replace(frequency=lru_cache(2**18)(lexicon.frequency))
+        self._lexicon = lexicon and lexicon._replace(frequency=lru_cache(2**15)(lexicon.frequency))
         self._characters = 0
 
     def warm(self) -> None:
@@ -136,11 +136,19 @@ class Segmenter:
     def _cut(self, runs: list[str]) -> list[str]:
         self._characters += sum(map(len, runs))
         lexicon = self._lexicon
-        if lexicon and (lexicon.customised or self._characters < _CHARACTERS_BEFORE_RJIEBA):
+        if lexicon and (lexicon.customised or self._characters < _CHARACTERS_BEFORE_RJIEBA or _is_cramped()):
             return [" ".join(lexicon.cut(run)) for run in runs]
         import rjieba
 
         return " ".join(rjieba.cut("\n".join(runs), False)).split("\n")
+
+
+@cache
+def _is_cramped() -> bool:
+    """rjieba would take a third of the memory that a mail server allows. The lexicon gives the same words."""
+    from nbspam.workers import has_little_address_space
+
+    return has_little_address_space()
 
 
 def simplified(text: str) -> str:

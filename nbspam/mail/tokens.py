@@ -1,13 +1,17 @@
-"""A message's tokens, family by family. docs/methods.md says what each family buys.
+"""A message's tokens, family by family, and the 64-bit keys by which a model finds them.
+
+docs/methods.md says what each family buys.
 
 Tokens are UTF-8 bytes, because bytes are what is hashed and they split several times faster than a regex matches.
 """
 
 import re
-from collections.abc import Collection
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import pairwise, repeat
 from operator import add
+
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from nbspam.mail.message import Message
 from nbspam.mail.spelling import Segmenter, folded, simplified
@@ -159,3 +163,22 @@ def token_name(family: int, token: str) -> str:
 def parse_name(name: str) -> tuple[int, str]:
     family, colon, token = name.partition(":")
     return (FAMILIES.index(family), token) if colon and family in FAMILIES else (WORD, name)
+
+
+@cache
+def _seed(family: int) -> int:
+    # Under seeds that differ in their low bits only, XXH3 gives different short tokens the same key.
+    return family * 0x9E3779B97F4A7C15 % 2**64
+
+
+def key_of(text: str) -> int:
+    return xxh3_64_intdigest(text.encode())
+
+
+def keys_of(tokens: Iterable[bytes], family: int = 0) -> Iterator[int]:
+    return map(xxh3_64_intdigest, tokens, repeat(_seed(family)))
+
+
+def packed_keys_of(tokens: Iterable[bytes], family: int = 0) -> bytes:
+    """The same keys as big-endian bytes, which numpy takes in much faster than Python's integers."""
+    return b"".join(map(xxh3_64_digest, tokens, repeat(_seed(family))))

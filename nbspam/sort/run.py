@@ -23,13 +23,14 @@ if TYPE_CHECKING:
     from nbspam.bayes.model import TextModel
     from nbspam.bayes.verdict import Verdict
     from nbspam.mail.message import Message
+    from nbspam.store.loading import LiveModel
 
 
 class Classifier:
     def __init__(self, path: str, base: str | None = None) -> None:
         self.path = path
         self._base = base
-        self._loaded: tuple[object, TextModel] | None = None
+        self._live: LiveModel | None = None
 
     def folder(self) -> str:
         return os.path.dirname(os.path.realpath(self.path))
@@ -72,24 +73,18 @@ class Classifier:
     def teach(self, lessons: Iterable[tuple[Item, bool]]) -> set[str]:
         """Teach each item its label, as a correction or not. Returns the sources of those that were news."""
         from nbspam.corrections.learning import Lesson, teach
+        from nbspam.mail.message import read
 
-        named = (Lesson(item, item.label, is_correction) for item, is_correction in lessons)
-        changes, _ = teach(named, self.path, base=self._base)
-        return {change.source for change in changes if change.action != "known"}
+        listed = list(lessons)
+        named = (Lesson(item, read(item.content), item.label, is_correction) for item, is_correction in listed)
+        actions = teach(named, self.path, base=self._base)
+        return {item.source for (item, _), action in zip(listed, actions, strict=True) if action != "known"}
 
     def _model(self) -> "TextModel":
-        """The model as it is now, which `learn` or `train` may have replaced meanwhile."""
-        from nbspam.store.loading import load_text_model
+        from nbspam.store.loading import LiveModel
 
-        version = [_version(path) for path in (self.path, self._base) if path]
-        if self._loaded is None or self._loaded[0] != version:
-            self._loaded = (version, load_text_model(self.path, self._base))
-        return self._loaded[1]
-
-
-def _version(path: str) -> tuple[int, int] | None:
-    found = os.stat(path) if os.path.exists(path) else None
-    return found and (found.st_ino, found.st_ctime_ns)
+        self._live = self._live or LiveModel(self.path, self._base)
+        return self._live.current()
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from xxhash import xxh3_64_hexdigest
 
 from nbspam.bayes.arrays import Ints, has_count, unpack_keys
 from nbspam.bayes.counting import Ledger, filled, joined, vocabulary_of
-from nbspam.bayes.data import Column, Knowledge, Layer, Table, keys_of
+from nbspam.bayes.data import Column, Layer, ModelData, Table
 from nbspam.bayes.vocabulary import Vocabulary, as_text
 from nbspam.mail.message import Message
-from nbspam.mail.tokens import parse_name
+from nbspam.mail.tokens import keys_of, parse_name
 from nbspam.store import journal, npz
 from nbspam.store.journal import Correction
 from nbspam.store.npz import check_versions, damaged
@@ -22,39 +22,36 @@ _TABLES = {"pinned": "i", "contacts": "d", "junked": "d"}
 _TEXT_FIELDS = Message._fields[:5]
 
 
-def to_document(knowledge: Knowledge) -> dict[str, Any]:
-    header, trained, taught = npz.to_header(knowledge), knowledge.trained, knowledge.taught
+def to_document(data: ModelData) -> dict[str, Any]:
+    header, trained, taught = npz.to_header(data), data.trained, data.taught
     tokens, taught_tokens = (_tokens(layer, header["classes"]) for layer in (trained, taught))
     for name, added in taught_tokens.items():
         tokens[name] = [a + b for a, b in zip(tokens[name], added, strict=True)] if name in tokens else added
     return header | {
-        "user_dict": knowledge.user_dict.splitlines(),
+        "user_dict": data.user_dict.splitlines(),
         "tokens": tokens,
         "messages": _messages(trained),
         "sample": _sample(trained),
         "taught_tokens": taught_tokens,
         "taught_messages": _messages(taught),
-        "corrections": list(map(_correction, journal.from_columns(knowledge.journal))),
-        **{
-            name: {f"{key:016x}": value for key, value in getattr(knowledge, name).as_dict().items()}
-            for name in _TABLES
-        },
+        "corrections": list(map(_correction, journal.from_columns(data.journal))),
+        **{name: {f"{key:016x}": value for key, value in getattr(data, name).as_dict().items()} for name in _TABLES},
     }
 
 
-def from_document(document: Mapping[str, Any], name: str) -> Knowledge:
-    knowledge, classes = npz.from_header(document, name), document["classes"]
+def from_document(document: Mapping[str, Any], name: str) -> ModelData:
+    data, classes = npz.from_header(document, name), document["classes"]
     tokens = dict(document["tokens"])
     for token, added in document["taught_tokens"].items():
         tokens[token] = [a - b for a, b in zip(tokens[token], added, strict=True)]
-    trained = with_rows(knowledge.trained, classes, tokens, document["messages"], np.uint32)
+    trained = with_rows(data.trained, classes, tokens, document["messages"], np.uint32)
     tables: dict[str, Any] = {
         name: Table.of({int(key, 16): value for key, value in document[name].items()}, typecode)
         for name, typecode in _TABLES.items()
     }
-    return knowledge._replace(
+    return data._replace(
         trained=trained._replace(sample=_sample_columns(document["sample"])),
-        taught=with_rows(knowledge.taught, classes, document["taught_tokens"], document["taught_messages"], np.int32),
+        taught=with_rows(data.taught, classes, document["taught_tokens"], document["taught_messages"], np.int32),
         journal=journal.to_columns(list(map(read_correction, document["corrections"]))),
         user_dict="\n".join(document["user_dict"]),
         **tables,

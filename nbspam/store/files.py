@@ -10,8 +10,12 @@ from typing import BinaryIO
 
 from nbspam.errors import UsageError, WriteError
 
+Path = str | os.PathLike[str]
+_PRIVATE = 0o600
+_ACCESS_LIST = "system.posix_acl_access"
 
-def model_path(path: str | os.PathLike[str] | None = None) -> str:
+
+def model_path(path: Path | None = None) -> str:
     """The path given, else $NBSPAM_MODEL, else the model in the XDG data folder."""
     if path is not None and not os.fspath(path):
         raise UsageError("the model's path is empty.")
@@ -26,10 +30,6 @@ def model_path(path: str | os.PathLike[str] | None = None) -> str:
 def is_vacant(path: str) -> bool:
     """Whether there is no model yet. An empty file, as mktemp or touch leaves, counts as none."""
     return not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path))
-
-
-_PRIVATE = 0o600
-_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager

@@ -1,14 +1,16 @@
-"""Open a text model of format 1. Its counts become the trained layer as they are, corrections included."""
+"""All that is particular to models of format 1. Their counts become the trained layer, corrections included."""
 
 from collections import UserList
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from nbspam.bayes.data import NO_LAYER, Column, Knowledge, Layer, Table
+from nbspam.bayes.data import NO_LAYER, Column, Layer, ModelData, Table
 from nbspam.mail.headers import sole_address
-from nbspam.mail.tokens import FAMILIES
+from nbspam.mail.marks import without_tags
+from nbspam.mail.message import Message, title
+from nbspam.mail.tokens import FAMILIES, key_of
 from nbspam.store import journal, npz
 from nbspam.store.journal import KEPT_TEXT, MERGED, Correction
 from nbspam.store.npz import read_header
@@ -30,8 +32,8 @@ class _Journal(UserList[Column]):
         return list, (self.data,)
 
 
-def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> Knowledge:
-    knowledge, classes = _without_counts(header, name)
+def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> ModelData:
+    data, classes = _without_counts(header, name)
 
     def corrections() -> Iterable[Correction]:
         digests, numbers, times, offsets = (
@@ -42,8 +44,8 @@ def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name:
             label, text = (classes[number], KEPT_TEXT + packed[start:end]) if number >= 0 else (None, b"")
             yield Correction(digest, label, time, packed=text)
 
-    return knowledge._replace(
-        trained=_with_totals(npz.with_members(knowledge.trained, members, ""), members["calibration"].tolist()),
+    return data._replace(
+        trained=_with_totals(npz.with_members(data.trained, members, ""), members["calibration"].tolist()),
         journal=_Journal(corrections),
         pinned=Table(members["taught_digests"], members["taught_classes"]),
         user_dict=bytes(members["user_dict"].read()).decode(),
@@ -52,18 +54,18 @@ def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name:
     )
 
 
-def from_document(document: Mapping[str, Any], name: str) -> Knowledge:
+def from_document(document: Mapping[str, Any], name: str) -> ModelData:
     import numpy as np
 
     from nbspam.store.document import read_correction, with_rows
 
-    knowledge, classes = _without_counts(document, name)
-    trained = with_rows(knowledge.trained, classes, document["tokens"], document["messages"], np.uint32)
+    data, classes = _without_counts(document, name)
+    trained = with_rows(data.trained, classes, document["tokens"], document["messages"], np.uint32)
     corrections = list(map(read_correction, document["corrections"]))
     pinned = {
         entry.digest: classes.index(entry.label) for entry in corrections if entry.label and document["calibration"]
     }
-    return knowledge._replace(
+    return data._replace(
         trained=_with_totals(trained, document["calibration"]),
         journal=_Journal(lambda: corrections),
         pinned=Table.of(pinned, "i"),
@@ -71,11 +73,10 @@ def from_document(document: Mapping[str, Any], name: str) -> Knowledge:
     )
 
 
-def _without_counts(header: Mapping[str, Any], name: str) -> tuple[Knowledge, list[str]]:
+def _without_counts(header: Mapping[str, Any], name: str) -> tuple[ModelData, list[str]]:
     settings, classes = read_header(header, name)
     trained = NO_LAYER._replace(classes=classes)
-    older = {"tokenizer_version": 1, "format_version": 1, "has_text_digests": True}
-    return Knowledge(settings, trained, pinned_labels=classes, **older), classes  # type: ignore[arg-type]
+    return ModelData(settings, trained, pinned_labels=classes, tokenizer_version=1, format_version=1), classes
 
 
 def _with_totals(layer: Layer, calibration: list[float]) -> Layer:
@@ -100,4 +101,38 @@ def _described(correction: Correction) -> Correction:
         return correction
     message = correction.message()
     sender = next((line[5:] for line in message.headers.split("\n") if line.startswith("from:")), "")
-    return correction._replace(kind=MERGED, sender=sole_address(sender), subject=journal.title(message))
+    return correction._replace(kind=MERGED, sender=sole_address(sender), subject=title(message))
+
+
+def aliases_of(message: Message) -> list[int]:
+    """Format 1 knew a message by the text that was read from it. That digest comes first here.
+
+    The others are shared with the text that a correction kept, even if the header or the body now reads otherwise.
+    """
+    lines = message.headers.split("\n")
+    sender, route = ([line for line in lines if line.startswith(name)] for name in ("from:", "received:"))
+    start, texts = [*sender, without_tags(message.subject)], ["\0".join(message[:5])]
+    if message.body:
+        texts.append("\0".join([*start, message.attachments, message.body]))
+    # Only a queue id makes a route that of one message. What lies past ASCII may have been read in another charset.
+    if any(" id " in line for line in route):
+        texts.append("".join([*start, *route]).encode("ascii", "ignore").decode().replace(" ", ""))
+    return list(map(key_of, texts))
+
+
+def with_identities(data: ModelData, messages: Iterable[Sequence[int]]) -> ModelData:
+    """Replace old digests by identities. Each message is given as its identity and then its aliases."""
+    corrections = journal.from_columns(data.journal)
+    texts = (entry for entry in corrections if entry.packed[:1] == KEPT_TEXT)
+    known = {alias: entry.digest for entry in texts for alias in aliases_of(entry.message())[1:]}
+    known |= {digest: digest for digest in (*data.trained.digests().tolist(), *journal.in_force(corrections))}
+    unknown = [digests for digests in messages if digests[0] not in known]
+    identities = {known[alias]: identity for identity, _, *others in unknown for alias in others if alias in known}
+    identities |= {exact: identity for identity, exact, *_ in unknown if exact in known}
+
+    def renamed(layer: Layer) -> Layer:
+        digests = Column.listing("Q", (identities.get(digest, digest) for digest in layer.digests().tolist()))
+        return layer._replace(ledger={**layer.ledger, "digests": digests}) if layer.ledger else layer
+
+    columns = journal.to_columns([c._replace(digest=identities.get(c.digest, c.digest)) for c in corrections])
+    return data._replace(trained=renamed(data.trained), taught=renamed(data.taught), journal=columns)

@@ -10,9 +10,8 @@ from nbspam.bayes.data import Column
 from nbspam.mail.message import Message, read
 
 Content = bytes | str | Message
-"""A mail, a plain text, or the text that a format 1 model kept of a mail."""
+"""A mail, a plain text, or what was read of a mail."""
 
-_TITLE_CHARACTERS = 200
 
 # The first byte of a packed message says which kind of content it is.
 _MAIL, _PLAIN_TEXT, KEPT_TEXT = b"m", b"t", b"r"
@@ -23,7 +22,7 @@ OBSERVED = "observed"
 TRAINING = "training"
 """A message that a program added to a fitted estimator. It pins nothing."""
 MERGED = "merged"
-"""A correction whose counts lie in the trained layer, as those of a format 1 model do."""
+"""A correction whose counts lie in the trained layer."""
 
 
 class Correction(NamedTuple):
@@ -41,6 +40,8 @@ class Correction(NamedTuple):
     """Whether it failed DMARC, and so says nothing about its sender."""
     packed: bytes | memoryview = b""
     """The message, kept so that it can be taken out again, weighed anew and carried over to other settings."""
+    parsed: Message | None = None
+    """The same as it was just read, which is not stored."""
 
     @property
     def id(self) -> str:
@@ -51,7 +52,7 @@ class Correction(NamedTuple):
         return data if form == _MAIL else data.decode() if form == _PLAIN_TEXT else Message(*json.loads(data))
 
     def message(self) -> Message:
-        return read(self.content())
+        return self.parsed or read(self.content())
 
 
 def pack(content: Content) -> bytes:
@@ -62,11 +63,6 @@ def pack(content: Content) -> bytes:
     return _MAIL + zlib.compress(content)
 
 
-def title(message: Message) -> str:
-    """What a list shows of a message: its subject or, for a plain text, its start."""
-    return (message.subject if message.raw_fields else message.subject or message.body)[:_TITLE_CHARACTERS]
-
-
 def in_force(corrections: Iterable[Correction]) -> dict[int, Correction]:
     """The last correction of each message, by digest."""
     return {correction.digest: correction for correction in corrections}
@@ -75,7 +71,7 @@ def in_force(corrections: Iterable[Correction]) -> dict[int, Correction]:
 def to_columns(corrections: Sequence[Correction]) -> list[Column]:
     if not corrections:
         return []
-    facts = json.dumps([correction[:-1] for correction in corrections]).encode()
+    facts = json.dumps([correction[:-2] for correction in corrections]).encode()
     packed = b"".join(correction.packed for correction in corrections)
     offsets = Column.listing("q", accumulate((len(correction.packed) for correction in corrections), initial=0))
     return [Column.of_bytes(facts), offsets, Column.of_bytes(packed)]
@@ -87,5 +83,6 @@ def from_columns(columns: Sequence[Column], with_messages: bool = True) -> list[
     facts, offsets = json.loads(bytes(columns[0].read())), columns[1].tolist()
     packed = memoryview(columns[2].read() if with_messages else b"")
     return [
-        Correction._make([*row, packed[start:end]]) for row, (start, end) in zip(facts, pairwise(offsets), strict=True)
+        Correction._make([*row, packed[start:end], None])
+        for row, (start, end) in zip(facts, pairwise(offsets), strict=True)
     ]

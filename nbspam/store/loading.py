@@ -1,24 +1,23 @@
 """Open a model file of any kind and format."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
-from nbspam.bayes.data import Column, Knowledge
-from nbspam.bayes.methods import choose
+from nbspam.bayes.data import Aliases, Base, Column, ModelData
 from nbspam.bayes.model import Model, TextModel
-from nbspam.errors import MissingError, ModelError, UsageError
+from nbspam.bayes.settings import Settings
+from nbspam.errors import MissingError, ModelError, NbspamError, UsageError
 from nbspam.items import cannot_read
 from nbspam.store import npz
-from nbspam.store.files import is_vacant
-from nbspam.store.files import model_path as model_path
+from nbspam.store.files import Path, is_vacant, model_path
 from nbspam.store.npz import FORMAT, check_versions, damaged, read_archive, starts_like_archive
 
 if TYPE_CHECKING:
     from nbspam.bayes.gaussian import GaussianModel
 
-Stored: TypeAlias = "Knowledge | GaussianModel"
+Stored: TypeAlias = "ModelData | GaussianModel"
 
 _START_BYTES = 200
 
@@ -26,7 +25,7 @@ _START_BYTES = 200
 def read(path: str, *, check_all: bool = False) -> Stored:
     """Of an npz file, next to nothing is read until it is needed, unless all of it is to be checked."""
     try:
-        with open(path, "rb", buffering=0) as file, as_damage(path):
+        with open(path, "rb", buffering=0) as file, _as_damage(path):
             start = file.read(_START_BYTES)
             if starts_like_archive(start):
                 stored = _from_archive(file, path, check_all)
@@ -34,7 +33,7 @@ def read(path: str, *, check_all: bool = False) -> Stored:
                 stored = _from_json(start + file.read(), path)
             else:
                 raise ModelError(f"{path} is not an nbspam model, or its start is damaged.")
-            if isinstance(stored, Knowledge) and not _fits_together(stored):
+            if isinstance(stored, ModelData) and not _fits_together(stored):
                 raise damaged(path, "its parts do not fit together")
             return stored
     except FileNotFoundError:
@@ -51,7 +50,7 @@ def is_model(path: str) -> bool:
 
 
 @contextmanager
-def as_damage(path: str) -> Iterator[None]:
+def _as_damage(path: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, RecursionError, UsageError) as error:
@@ -75,41 +74,58 @@ def _from_archive(file: BinaryIO, path: str, check_all: bool) -> Stored:
     if header["format_version"] == 1:
         from nbspam.store import format1
 
-        return format1.from_members(header, members, path)
-    return npz.from_members(header, members, path)
+        return _with_aliases(format1.from_members(header, members, path), header)
+    return _with_aliases(npz.from_members(header, members, path), header)
 
 
-def _from_json(data: bytes, path: str) -> Stored:
+def _from_json(text: bytes, path: str) -> Stored:
     from nbspam.bayes.lexicon import build_table
     from nbspam.store import document, format1, gaussian
 
-    values = document.read_document(data, path)
+    values = document.read_document(text, path)
     if "columns" in values:
         return gaussian.from_header(values, Column.listing("Q", (int(row, 16) for row in values["rows"])), path)
-    knowledge: Knowledge = (format1 if values["format_version"] == 1 else document).from_document(values, path)
-    if not knowledge.user_dict:
-        return knowledge
-    lexicon, total = build_table(knowledge.user_dict)
-    return knowledge._replace(lexicon=lexicon, lexicon_total=total)
+    data: ModelData = (format1 if values["format_version"] == 1 else document).from_document(values, path)
+    data = _with_aliases(data, values)
+    if not data.user_dict:
+        return data
+    lexicon, total = build_table(data.user_dict)
+    return data._replace(lexicon=lexicon, lexicon_total=total)
 
 
-def _fits_together(knowledge: Knowledge) -> bool:
-    tables = (knowledge.pinned, knowledge.contacts, knowledge.junked, knowledge.lexicon)
+def _with_aliases(data: ModelData, header: dict[str, Any]) -> ModelData:
+    if not header.get("has_text_digests", True):
+        return data
+    from nbspam.store.format1 import aliases_of
+
+    return data._replace(aliases=aliases_of)
+
+
+def aliases_at(path: str) -> Aliases | None:
+    """Those of the model that is there, if any. Asking a JSON file would take longer than working them out."""
+    if path.lower().endswith(".json"):
+        from nbspam.store.format1 import aliases_of
+
+        return aliases_of
+    with suppress(NbspamError):
+        return getattr(read(path), "aliases", None)
+    return None
+
+
+def _fits_together(data: ModelData) -> bool:
+    tables = (data.pinned, data.contacts, data.junked, data.lexicon)
     return all(len(keys) == len(values) for keys, values in tables) and all(
         layer.counts.shape == (len(layer.classes), len(layer.keys))
         and len(layer.classes) == len(layer.messages) == len(layer.weights)
         and all(isinstance(name, str) for name in layer.classes)
         and all(type(total) is int and abs(total) < 2**62 for total in (*layer.messages, *layer.weights))
-        for layer in (knowledge.trained, knowledge.taught)
+        for layer in (data.trained, data.taught)
     )
-
-
-Path = str | os.PathLike[str]
 
 
 def load(path: Path | None = None, *, base: Path | None = None) -> Model:
     """Open a model to classify with. The `base` stands in for a personal model that does not exist yet."""
-    model = open_model(model_path(path), base and model_path(base))  # type: ignore[arg-type]
+    model = open_model(model_path(path), None if base is None else model_path(base))
     model.hold()
     return model
 
@@ -118,19 +134,19 @@ def open_model(path: str, base: str | None = None, *, check_all: bool = False) -
     """Like `load`, but quick at any size, since the file is searched in place. For a process that soon ends."""
     if base and is_vacant(path):
         return open_base(base)
-    return model_of(with_base_found(read(path, check_all=check_all), base), path)
+    return model_of(_with_base_found(read(path, check_all=check_all), base), path)
 
 
-def with_base_found(stored: Stored, base: str | None) -> Stored:
+def _with_base_found(stored: Stored, base: str | None) -> Stored:
     """Where the base that a personal model names has gone, the one that is given takes its place."""
-    if base and isinstance(stored, Knowledge) and stored.base and not os.path.exists(stored.base.path):
+    if base and isinstance(stored, ModelData) and stored.base and not os.path.exists(stored.base.path):
         return stored._replace(base=stored.base._replace(path=os.path.abspath(base)))
     return stored
 
 
 def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
     """A personal model opens the base that it names, unless that is given."""
-    if isinstance(stored, Knowledge) and stored.base:
+    if isinstance(stored, ModelData) and stored.base:
         base = base or open_base(stored.base.path, path)
         if base.settings.method != stored.settings.method or not set(stored.base.classes) <= set(base.classes):
             raise ModelError(
@@ -140,8 +156,8 @@ def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
         stored = stored._replace(settings=base.settings._replace(max_tokens=stored.settings.max_tokens))
     else:
         base = None
-    with as_damage(path):
-        return choose(stored.settings).model(stored, base)
+    with _as_damage(path):
+        return TextModel(stored, base) if isinstance(stored, ModelData) else stored
 
 
 def open_base(path: str, personal: str = "a personal model") -> TextModel:
@@ -150,11 +166,30 @@ def open_base(path: str, personal: str = "a personal model") -> TextModel:
     except MissingError as error:
         cause = str(error) if os.path.exists(path) else f"there is no model at {path}. Name its place with --base."
         raise MissingError(f"the base of {personal} cannot be opened: {cause}") from None
-    if not isinstance(stored, Knowledge) or stored.base:
+    if not isinstance(stored, ModelData) or stored.base:
         raise UsageError(f"{path} cannot be a base, which must be a model of mail and no personal model itself.")
     base = as_text_model(model_of(stored, path), path)
     base.path = os.path.abspath(path)
     return base
+
+
+def open_to_change(path: str, new: Settings | None, base: str | TextModel | None) -> TextModel:
+    """Where there is no model, a personal one is started if there is a `base`, and else one with the `new` settings.
+
+    The base is its path, or a model from `open_base`, which then judges even if the personal model names another.
+    """
+    opened, base = (base, base.path) if isinstance(base, TextModel) else (None, base)
+    if base and os.path.realpath(base) == os.path.realpath(path):
+        raise UsageError(f"{path} is both the model and the base. Name a file for the personal model with -m.")
+    stored: Stored
+    if is_vacant(path) and base:
+        opened = opened or open_base(base, path)
+        stored = ModelData(opened.settings, base=Base(opened.path, opened.data.fingerprint(), opened.classes))
+    else:
+        stored = ModelData(new) if new and is_vacant(path) else _with_base_found(read(path), base)
+    if opened and isinstance(stored, ModelData) and stored.base:
+        stored = stored._replace(base=stored.base._replace(path=opened.path))
+    return as_text_model(model_of(stored, path, opened), path)
 
 
 def stands_alone(path: str) -> bool:
@@ -170,3 +205,41 @@ def as_text_model(model: Model, path: str) -> TextModel:
     if not isinstance(model, TextModel):
         raise UsageError(f"{path} is a Gaussian model, for rows of numbers. This command needs a model of mail.")
     return model
+
+
+class Version(NamedTuple):
+    """What tells one state of a file from the next."""
+
+    inode: int
+    size: int
+    changed: int
+
+
+def version_of(path: str) -> Version | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Version(status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+class LiveModel:
+    """A model for a process that keeps running. It is opened again whenever its file or its base has changed."""
+
+    def __init__(
+        self, path: str, base: str | None = None, opener: Callable[[str, str | None], TextModel] = load_text_model
+    ) -> None:
+        self.path, self._base, self._open = path, base, opener
+        self._versions: dict[str, Version | None] = {path: None}
+        self.latest: TextModel | None = None
+        """The last that could be opened."""
+
+    def current(self) -> TextModel:
+        """A change that cannot be opened raises once. After that the model from before it stays in use."""
+        versions = {path: version_of(path) for path in self._versions}
+        if self.latest is None or versions != self._versions:
+            self._versions = versions
+            self.latest = self._open(self.path, self._base)
+            if base := (self.latest.base or self.latest).path:
+                versions.setdefault(base, version_of(base))
+        return self.latest

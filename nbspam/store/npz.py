@@ -12,13 +12,29 @@ from typing import Any, BinaryIO
 
 from xxhash import xxh3_64_intdigest as checksum
 
-from nbspam.bayes.data import NO_LAYER, Base, Column, Knowledge, Layer, Table
+from nbspam.bayes.data import NO_LAYER, Base, Column, Layer, ModelData, Table
 from nbspam.bayes.settings import Settings
 from nbspam.errors import ModelError, NewerModelError
 from nbspam.mail import tokens
 
 FORMAT = "nbspam"
 FORMAT_VERSION = 2
+
+PAGE = 4_096
+_BLOCK = 64 * PAGE
+_HEADER = "nbspam"
+_LOCATOR = b"nbspam index %016x %016x %016x"
+_LOCATOR_BYTES = len(_LOCATOR % (0, 0, 0))
+# A file up to this size is checked whole, which takes about a millisecond.
+_SMALL_FILE = 8 * 2**20
+# Mapping a member costs more than reading this much of it.
+_SMALL_MEMBER = 16 * PAGE
+
+_LAYER_FACTS = ("classes", "messages", "weights", "parameters")
+_LAYER_MEMBERS = ("keys", "families", "tokens", "counts")
+_TABLES = ("pinned", "contacts", "junked", "lexicon")
+_JOURNAL = ("correction_facts", "correction_offsets", "correction_messages")
+_PLAIN_FIELDS = ("weighed_together", "pinned_labels", "junked_in_training")
 
 
 def make_header(settings: Settings, classes: Sequence[str], tokenizer_version: int = tokens.VERSION) -> dict[str, Any]:
@@ -43,17 +59,6 @@ def check_versions(header: Mapping[str, Any], name: str) -> None:
                 f"the model {name} comes from a newer nbspam ({part} version {theirs}; this one reads {ours}). "
                 "Upgrade nbspam."
             )
-
-
-PAGE = 4_096
-_BLOCK = 64 * PAGE
-_HEADER = "nbspam"
-_LOCATOR = b"nbspam index %016x %016x %016x"
-_LOCATOR_BYTES = len(_LOCATOR % (0, 0, 0))
-# A file up to this size is checked whole, which takes about a millisecond.
-_SMALL_FILE = 8 * 2**20
-# Mapping a member costs more than reading this much of it.
-_SMALL_MEMBER = 16 * PAGE
 
 
 def starts_like_archive(start: bytes) -> bool:
@@ -210,28 +215,21 @@ def _npy_header(column: Column, offset: int) -> bytes:
     return b"\x93NUMPY\x01\x00" + len(text).to_bytes(2, "little") + text
 
 
-_LAYER_FACTS = ("classes", "messages", "weights", "parameters")
-_LAYER_MEMBERS = ("keys", "families", "tokens", "counts")
-_TABLES = ("pinned", "contacts", "junked", "lexicon")
-_JOURNAL = ("correction_facts", "correction_offsets", "correction_messages")
-_PLAIN_FIELDS = ("weighed_together", "pinned_labels", "junked_in_training", "has_text_digests")
-
-
-def to_members(knowledge: Knowledge) -> tuple[dict[str, Any], dict[str, Column]]:
-    members = layer_members(knowledge.trained, "") | layer_members(knowledge.taught, "taught_")
+def to_members(data: ModelData) -> tuple[dict[str, Any], dict[str, Column]]:
+    members = layer_members(data.trained, "") | layer_members(data.taught, "taught_")
     for name in _TABLES:
-        members[f"{name}_keys"], members[f"{name}_values"] = getattr(knowledge, name)
-    members |= dict(zip(_JOURNAL, knowledge.journal, strict=False))
-    members["user_dict"] = Column.of_bytes(knowledge.user_dict.encode())
-    return to_header(knowledge) | {"lexicon_total": knowledge.lexicon_total}, members
+        members[f"{name}_keys"], members[f"{name}_values"] = getattr(data, name)
+    members |= dict(zip(_JOURNAL, data.journal, strict=False))
+    members["user_dict"] = Column.of_bytes(data.user_dict.encode())
+    return to_header(data) | {"lexicon_total": data.lexicon_total}, members
 
 
-def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> Knowledge:
-    knowledge = from_header(header, name)
+def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> ModelData:
+    data = from_header(header, name)
     tables: dict[str, Any] = {name: Table(members[f"{name}_keys"], members[f"{name}_values"]) for name in _TABLES}
-    return knowledge._replace(
-        trained=with_members(knowledge.trained, members, ""),
-        taught=with_members(knowledge.taught, members, "taught_"),
+    return data._replace(
+        trained=with_members(data.trained, members, ""),
+        taught=with_members(data.taught, members, "taught_"),
         journal=[members[name] for name in _JOURNAL if name in members],
         user_dict=bytes(members["user_dict"].read()).decode(),
         lexicon_total=header["lexicon_total"],
@@ -239,20 +237,21 @@ def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name:
     )
 
 
-def to_header(knowledge: Knowledge) -> dict[str, Any]:
+def to_header(data: ModelData) -> dict[str, Any]:
     """All but the columns. A JSON model starts with the same."""
-    classes = sorted({*knowledge.trained.classes, *knowledge.taught.classes})
-    return make_header(knowledge.settings, classes, knowledge.tokenizer_version) | {
-        "base": knowledge.base and knowledge.base._asdict() | {"fingerprint": f"{knowledge.base.fingerprint:016x}"},
-        "trained": dict(zip(_LAYER_FACTS, knowledge.trained, strict=False)),
-        "taught": dict(zip(_LAYER_FACTS, knowledge.taught, strict=False)),
-        **{name: getattr(knowledge, name) for name in _PLAIN_FIELDS},
+    classes = sorted({*data.trained.classes, *data.taught.classes})
+    return make_header(data.settings, classes, data.tokenizer_version) | {
+        "base": data.base and data.base._asdict() | {"fingerprint": f"{data.base.fingerprint:016x}"},
+        "trained": dict(zip(_LAYER_FACTS, data.trained, strict=False)),
+        "taught": dict(zip(_LAYER_FACTS, data.taught, strict=False)),
+        "has_text_digests": bool(data.aliases),
+        **{name: getattr(data, name) for name in _PLAIN_FIELDS},
     }
 
 
-def from_header(header: Mapping[str, Any], name: str) -> Knowledge:
+def from_header(header: Mapping[str, Any], name: str) -> ModelData:
     base = header["base"]
-    return Knowledge(
+    return ModelData(
         read_header(header, name)[0],
         NO_LAYER._replace(**{fact: header["trained"][fact] for fact in _LAYER_FACTS}),
         NO_LAYER._replace(**{fact: header["taught"][fact] for fact in _LAYER_FACTS}),

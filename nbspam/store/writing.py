@@ -5,13 +5,13 @@ from collections.abc import Callable
 from os.path import realpath
 from typing import BinaryIO
 
-from nbspam.bayes.data import Knowledge
+from nbspam.bayes.data import ModelData
 from nbspam.bayes.lexicon import with_lexicon
 from nbspam.errors import ModelError, NewerModelError, UsageError, WriteError
 from nbspam.items import cannot_read
 from nbspam.store import npz
-from nbspam.store.files import back_up, backup_path, is_vacant, replacing
-from nbspam.store.loading import Path, Stored, is_model, model_of, model_path, read
+from nbspam.store.files import Path, back_up, backup_path, is_vacant, model_path, replacing
+from nbspam.store.loading import Stored, is_model, model_of, read
 from nbspam.store.npz import write_archive
 
 
@@ -26,13 +26,13 @@ def is_json(path: str) -> bool:
 
 def write(draft: BinaryIO, stored: Stored, path: str) -> None:
     """In the format that the suffix of `path` names."""
-    if isinstance(stored, Knowledge) and not is_json(path):
+    if isinstance(stored, ModelData) and not is_json(path):
         write_archive(draft, *npz.to_members(stored))
         return
     from nbspam.store import document, gaussian
     from nbspam.store.document import write_document
 
-    if isinstance(stored, Knowledge):
+    if isinstance(stored, ModelData):
         write_document(draft, document.to_document(stored))
     elif is_json(path):
         write_document(draft, gaussian.to_header(stored) | {"rows": [f"{row:016x}" for row in stored.rows.tolist()]})
@@ -68,6 +68,21 @@ def _is_damaged(path: str) -> bool:
     return False
 
 
+def save(stored: Callable[[], Stored], target: Path) -> str:
+    """What is saved is asked for under the target's lock, in case it is read from that very file."""
+    path = model_path(target)
+    check_name(path)
+    with replacing(path) as draft:
+        holds_model(path)
+        data = stored()
+        if isinstance(data, ModelData) and data.base and realpath(data.base.path) == realpath(path):
+            raise WriteError(f"{path} is the base of this personal model, so it is not replaced. Choose another name.")
+        if isinstance(data, ModelData) and not is_json(path):
+            data = with_lexicon(data)
+        write_with_backup(draft, data, path)
+    return path
+
+
 def export(target: Path, *, model: Path | None = None) -> str:
     """Write a lossless copy of a model, as npz or JSON by the target's suffix. Returns the copy's path."""
     source = model_path(model)
@@ -77,18 +92,3 @@ def export(target: Path, *, model: Path | None = None) -> str:
         return stored
 
     return save(checked, target)
-
-
-def save(stored: Callable[[], Stored], target: Path) -> str:
-    """What is saved is asked for under the target's lock, in case it is read from that very file."""
-    path = model_path(target)
-    check_name(path)
-    with replacing(path) as draft:
-        holds_model(path)
-        knowledge = stored()
-        if isinstance(knowledge, Knowledge) and knowledge.base and realpath(knowledge.base.path) == realpath(path):
-            raise WriteError(f"{path} is the base of this personal model, so it is not replaced. Choose another name.")
-        if isinstance(knowledge, Knowledge) and not is_json(path):
-            knowledge = with_lexicon(knowledge)
-        write_with_backup(draft, knowledge, path)
-    return path

@@ -150,3 +150,27 @@ def test_mail_that_nbspam_filed_in_doubt_is_not_learned_until_someone_confirms_i
         ("a", "filed by nbspam and not confirmed")
     ]
     assert nbspam.learn("spam", doubtful, model=path)[0].action == "learned"
+
+
+def test_ham_stays_safe_when_much_spam_is_taught_to_a_small_model(writer, path):
+    """The trained ham's held-out scores date from when little spam was known, and must be brought up to date."""
+    train_items(writer.mails("ham", 40) + writer.mails("spam", 40), path)
+    nbspam.learn("spam", *(item.content for item in writer.mails("spam", 600)), model=path)
+    ham = [writer.mail("ham", body=writer.text("ham", 25)) for _ in range(500)]
+    assert filed(path, ham) == 0 and mean(verdict.log_odds for verdict in nbspam.load(path).classify_many(ham)) < -3.2
+
+
+def test_one_wrong_correction_weighs_well_under_a_whole_message(writer, clean):
+    nbspam.learn("ham", *(writer.mail("ham") for _ in range(3)), model=clean)
+    before = nbspam.load(clean).counts.weights[0]
+    nbspam.learn("ham", writer.mail("spam", body=writer.text("spam", 8)), model=clean)
+    assert 0 < nbspam.load(clean).counts.weights[0] - before <= 350
+
+
+def test_the_text_carries_a_verdict_when_new_mail_comes_by_another_route(writer, path):
+    def mails(label):
+        routes = (f"Received: from {label}{writer.randrange(3)}.example by {label}{n % 4}\n" for n in range(200))
+        return [Item(label, writer.mail(label, route), label) for route in routes]
+
+    train_items(mails("ham") + mails("spam"), path)
+    assert filed(path, writer.mails("spam", 200)) >= 0.9 and filed(path, writer.mails("ham", 200)) == 0

@@ -7,9 +7,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 import nbspam
-from nbspam.bayes.summary import token_facts
 from nbspam.bayes.textbook import Katz
 from nbspam.errors import UsageError
+from nbspam.inspection import token_facts
 
 SPORTS = [
     ("Sports", "A great game"),

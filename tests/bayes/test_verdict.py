@@ -87,7 +87,7 @@ def test_cold_warm_and_explained_verdicts_agree(samples, table, tmp_path, option
     verdicts = [cold.judge([message])[0] for message in unseen]
     assert warm.judge(unseen) == verdicts
     for message, verdict in zip(unseen, verdicts, strict=True):
-        explanation = explain_message(cold, message)
+        explanation = explain_message(message, cold.scores([message])[0], cold)
         assert explanation.bias + sum(clue.contribution for clue in explanation.tokens) == pytest.approx(
             verdict.log_odds, abs=1e-9
         )

@@ -7,10 +7,10 @@ import pytest
 import nbspam
 from nbspam.bayes.arrays import KeyIndex, find_keys
 from nbspam.bayes.counting import Ledger
-from nbspam.bayes.data import keys_of
-from nbspam.bayes.summary import summarise
 from nbspam.bayes.vocabulary import as_text, lines_where, take_lines
+from nbspam.inspection import summarise
 from nbspam.mail.message import read
+from nbspam.mail.tokens import keys_of
 
 
 def test_new_mail_gets_the_right_label(sample_model):
@@ -45,7 +45,7 @@ def test_a_message_of_which_only_the_length_is_known_is_unsure(table, tmp_path):
 def test_a_hard_message_weighs_more(table, tmp_path):
     rows = [("ham", f"lunch at noon {n}") for n in range(30)] + [("spam", f"cheap pills now {n}") for n in range(30)]
     nbspam.train(table([*rows, ("ham", "lunch at noon, then pills now for the dog")]), model=tmp_path / "m.npz")
-    ledger = Ledger.of(nbspam.load(tmp_path / "m.npz").knowledge.trained, ["ham", "spam"])
+    ledger = Ledger.of(nbspam.load(tmp_path / "m.npz").data.trained, ["ham", "spam"])
     assert ledger.digests[ledger.weights.argmax()] == read("lunch at noon, then pills now for the dog").identity
     assert ledger.weights.max() > 3 * np.median(ledger.weights)
 

@@ -6,8 +6,11 @@ import time
 import pytest
 
 import nbspam
-from nbspam.bayes.summary import summarise
+from nbspam.corrections import learning
 from nbspam.errors import DataError, MissingError, UsageError
+from nbspam.inspection import summarise
+from nbspam.items import Item
+from nbspam.mail import message
 from nbspam.mail.message import read
 
 NEW = "Subject: 周末爬山\n\n周六早上八点在东门集合,记得带水。".encode()
@@ -108,7 +111,7 @@ def test_forgetting_an_old_correction_leaves_the_model_that_never_had_it(tmp_pat
 
 
 def test_past_the_quick_messages_every_message_is_still_counted_once(tmp_path, english, monkeypatch, counted):
-    monkeypatch.setattr("nbspam.corrections.taught.QUICK_MESSAGES", 3)
+    monkeypatch.setattr("nbspam.corrections.taught._QUICK_MESSAGES", 3)
     path = tmp_path / "m.npz"
     for name, raw in english[:20]:
         nbspam.learn(name, raw, model=path)
@@ -238,3 +241,20 @@ def test_a_mailbox_on_standard_input_is_not_taught_as_one_message(cli, model):
     mbox = "".join(f"From a@example.com Mon Jan  4 09:00:00 2027\nSubject: {n}\n\nlunch\n\n" for n in range(2))
     assert "--mbox" in cli("learn", "ham", "-m", model, stdin=mbox, code=64).err
     assert cli("learn", "ham", "--mbox", "-m", model, stdin=mbox).out.count("learned") == 2
+
+
+def test_ordinary_training_ages_out_class_by_class_and_corrections_never(tmp_path, monkeypatch):
+    monkeypatch.setattr(learning, "_MOST_OBSERVED", 8)
+    path = str(tmp_path / "m.npz")
+    nbspam.learn("spam", "a correction", model=path)
+    for name, text in [("ham", "lunch"), *(("spam", f"offer{n}") for n in range(9))]:
+        learning.teach([learning.Lesson(Item("-", text), read(text), name, is_correction=False)], path)
+    assert nbspam.load(path).sizes == {"ham": 1, "spam": 7}
+    assert [change.action for change in nbspam.forget("offer0", "offer8", model=path)] == ["unknown", "forgotten"]
+
+
+def test_a_correction_parses_its_mail_once(model, spam, monkeypatch):
+    opened, content = [], message.Content
+    monkeypatch.setattr(message, "Content", lambda *parts: opened.append(parts) or content(*parts))
+    nbspam.learn("ham", spam, model=model)
+    assert len(opened) == 1

@@ -87,8 +87,8 @@ class Account:
 
 def write_at_token_bound(model, path):
     """Copy a model, and fill it with tokens that no message has. Training one of that size would take minutes."""
-    knowledge = read(str(model))
-    layer, total = knowledge.trained, knowledge.settings.max_tokens
+    data = read(str(model))
+    layer, total = data.trained, data.settings.max_tokens
     added = total - len(layer.keys)
     keys = np.concatenate([layer.keys.array(), np.random.default_rng(0).integers(2**64, size=added, dtype=np.uint64)])
     order = keys.argsort()
@@ -100,4 +100,4 @@ def write_at_token_bound(model, path):
         text=Column.of_bytes(b"".join(lines.take(order, mode="clip"))),
     )
     with replacing(str(path)) as draft:
-        writing.write(draft, knowledge._replace(trained=layer), str(path))
+        writing.write(draft, data._replace(trained=layer), str(path))

@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 import nbspam
-from nbspam.bayes.summary import token_facts
+from nbspam.inspection import token_facts
 from nbspam.mail.message import Message, read
 from nbspam.mail.spelling import HAN_RUN, Segmenter, simplified
 from nbspam.mail.tokens import FAMILIES, rich_tokens, textbook_tokens

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import nbspam
-from nbspam.bayes.summary import summarise
+from nbspam.inspection import summarise
 from nbspam.mail.message import Message
-from nbspam.store.aliases import aliases_of
+from nbspam.store.format1 import aliases_of
 
 STORED = Path(__file__).with_name("stored")
 PROBE, RAFFLE = ((STORED / name).read_bytes() for name in ("probe.eml", "raffle.eml"))

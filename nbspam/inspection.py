@@ -7,13 +7,13 @@ import numpy as np
 
 from nbspam.bayes import counting
 from nbspam.bayes.arrays import Keys, Matrix, find_keys
-from nbspam.bayes.data import keys_of
 from nbspam.bayes.gaussian import GaussianModel
-from nbspam.bayes.methods import TextMethod
 from nbspam.bayes.model import Model, TextModel
+from nbspam.bayes.weighted import MESSAGE_WEIGHT
 from nbspam.errors import UsageError
 from nbspam.mail import tokens
 from nbspam.mail.spelling import normalize, simplified
+from nbspam.mail.tokens import keys_of
 from nbspam.store import journal
 from nbspam.store.journal import OBSERVED
 
@@ -54,22 +54,22 @@ def summarise(model: Model) -> Summary:
         columns = [column._asdict() for column in model.columns]
         return Summary(model.sizes, spam, settings, model.format_version, columns=columns)
     model = cast(TextModel, model)
-    knowledge, trained = model.knowledge, (model.base or model).knowledge
-    entries = journal.from_columns(knowledge.journal, with_messages=False)
+    data, trained = model.data, (model.base or model).data
+    entries = journal.from_columns(data.journal, with_messages=False)
     times = [correction.time for correction in journal.in_force(entries).values() if correction.kind != OBSERVED]
     return Summary(
         model.sizes,
         spam,
         settings,
-        knowledge.format_version,
+        data.format_version,
         trained.tokenizer_version,
         would_gain_from_training=trained.tokenizer_version < tokens.VERSION,
-        base=knowledge.base.path if knowledge.base else None,
-        tokens=counting.count_tokens(knowledge),
+        base=data.base.path if data.base else None,
+        tokens=counting.count_tokens(data),
         user_words=len(trained.user_dict.splitlines()),
         corrections=len(times),
         last_correction=datetime.fromtimestamp(max(times)).astimezone().isoformat("T", "seconds") if times else None,
-        contacts=sum(time > 0 for time in knowledge.contacts.values.tolist()),
+        contacts=sum(time > 0 for time in data.contacts.values.tolist()),
         giveaways=model.counts.parameters.get("giveaways"),
         scales=model.counts.parameters.get("scales"),
         telling=_most_telling(model),
@@ -94,7 +94,7 @@ def _most_telling(model: TextModel) -> dict[str, list[TokenFacts]]:
     vocabularies = [counting.vocabulary_of(layer) for layer in model.counts.layers]
     keys = np.unique(np.concatenate([words.keys[words.families == tokens.WORD] for words in vocabularies]))
     keys = keys[model.counts.of_many(keys).any(axis=0)]
-    shares = model.scorer.token_weights(_one_each(keys), model.counts.of_many(keys)).likelihoods
+    shares = model.token_weights(_one_each(keys)).likelihoods
     second, first = np.sort(shares, axis=0)[-2:]
     strength = np.sqrt(first) * np.log(first / second)
     telling = {}
@@ -113,8 +113,8 @@ def _most_telling(model: TextModel) -> dict[str, list[TokenFacts]]:
 
 def _facts(model: TextModel, keys: Keys, names: list[str]) -> list[TokenFacts]:
     counts = model.counts.of_many(keys)
-    shares = model.scorer.token_weights(_one_each(keys), counts).likelihoods
-    in_messages = counts / cast(TextMethod, model.method).message_weight
+    shares = model.token_weights(_one_each(keys)).likelihoods
+    in_messages = counts / (MESSAGE_WEIGHT if model.settings.is_calibrated else 1)
     return [
         TokenFacts(
             name,
