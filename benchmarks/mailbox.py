@@ -16,8 +16,9 @@ from benchmarks.corpora import MAIL, SAMPLES, Split, items
 from benchmarks.output import heading, row
 from benchmarks.processes import NBSPAM, Command, have, in_parallel, nbspam, shown
 from nbspam.items import Item
+from nbspam.sort import SortOptions
 from nbspam.sort.rules import SETTLING_SECONDS
-from nbspam.sort.run import FEWEST_MESSAGES, Options
+from nbspam.sort.run import FEWEST_MESSAGES
 from nbspam.sort.session import Session
 from nbspam.sources.mailbox import Credentials
 from tests.support.dovecot import PASSWORD, mail_user, running_dovecot
@@ -67,7 +68,7 @@ class Nbspam:
         self._person, self._days_pass = MaildirPerson(folder / "Maildir"), days_pass
         self._person.create("Junk")
         model = str(folder / "model.npz")
-        self._session = Session(self._person.address, Credentials(), model, None, Options(0.9), lambda event: None)
+        self._session = Session(self._person.address, Credentials(), model, None, SortOptions(0.9), lambda event: None)
         self._days = 0
         self._paths: list[Path] = []
         self._session.sort()

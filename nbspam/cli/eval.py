@@ -50,7 +50,7 @@ def eval_command(
     """
     if plot:
         check_target(plot)
-    given["junk_folders"] = recollect(model_path(model)).junk_folders
+    _, given["junk_folders"] = recollect(model_path(model))
     source = Source(*(given.pop(name) for name in Source._fields))
     with progress("Read") as advance:
         plan = Plan(folds, online, compare, jobs, advance)

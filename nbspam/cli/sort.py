@@ -1,18 +1,23 @@
 """`sort`, which prints its actions on standard output and notices on standard error."""
 
 import os
+import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
 from nbspam.cli import options
 from nbspam.cli.output import complain, json_line, printable
 from nbspam.items import Skipped
-from nbspam.sort.events import Action, Busy, Event, Retrying, TooLittleKnown, TrainedOnMailbox
-from nbspam.sort.run import Options
+from nbspam.sort import Action, Busy, Event, Progressed, Retrying, SortOptions, TooLittleKnown, TrainedOnMailbox
 from nbspam.sort.session import Session
 from nbspam.sources.mailbox import Credentials
 from nbspam.store.files import model_path
+
+_QUIET_MESSAGES = 50
+_REDRAW_SECONDS = 0.1
 
 
 @click.command("sort")
@@ -49,15 +54,41 @@ def sort_command(
       nbspam sort ~/Maildir
       nbspam sort imaps://me@qq.com@imap.qq.com --password-command 'pass show qq' --watch
     """
-    chosen = Options(min_confidence, junk, everything, dry_run)
+    chosen = SortOptions(min_confidence, junk, everything, dry_run)
     reporter, credentials = Reporter(as_json, dry_run), Credentials(password_command, oauth)
     paths = model_path(model), base and model_path(base)
-    session = Session(mailbox, credentials, *paths, chosen, reporter.report, reporter.progress)
-    (session.watch if watch else session.sort)()
+    session = Session(mailbox, credentials, *paths, chosen, reporter.report, _uninterrupted)
+    if watch:
+        _watch_until_stopped(session)
+    else:
+        session.sort()
 
 
-_QUIET_MESSAGES = 50
-_REDRAW_SECONDS = 0.1
+class _Stopped(BaseException):
+    """SIGTERM has come."""
+
+
+def _watch_until_stopped(session: Session) -> None:
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise _Stopped
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        session.watch()
+    except _Stopped:
+        pass
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Reporter:
@@ -66,7 +97,9 @@ class Reporter:
         self._drawn_at: float | None = None
 
     def report(self, event: Event) -> None:
-        if not isinstance(event, Action | TrainedOnMailbox):
+        if isinstance(event, Progressed):
+            self._draw(*event)
+        elif not isinstance(event, Action | TrainedOnMailbox):
             complain(_notice(event))
         elif self._as_json:
             kind = {"action": "trained"} if isinstance(event, TrainedOnMailbox) else {}
@@ -75,7 +108,7 @@ class Reporter:
             name, *cells = _cells(event)
             print("\t".join([f"would be {name}" if self._is_dry else name, *map(printable, cells)]), flush=True)
 
-    def progress(self, doing: str, done: int, total: int) -> None:
+    def _draw(self, doing: str, done: int, total: int) -> None:
         """One line that rewrites itself on a terminal, and is gone when the work is done."""
         if total < _QUIET_MESSAGES or not os.isatty(2):
             return

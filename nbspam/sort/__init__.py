@@ -1,5 +1,56 @@
-"""What to file, and what to learn from a mailbox's changes.
+"""Sort a mailbox: file its new spam, and learn from what its owner does. Here is what goes in and what comes out."""
 
-A run first notes in the state what has changed and what work that calls for, and then does the work, striking out each
-piece after it is done. Every piece can be done twice without harm, so a run may be killed at any point.
-"""
+from collections.abc import Callable
+from typing import NamedTuple
+
+from nbspam.errors import NbspamError
+from nbspam.items import Skipped
+
+
+class SortOptions(NamedTuple):
+    min_confidence: float
+    junk: str | None = None
+    all: bool = False
+    dry_run: bool = False
+
+
+class Action(NamedTuple):
+    action: str
+    """Either "moved" to Junk, "learned" from the user's move, or "refreshed" as ordinary training."""
+    label: str
+    log_odds: float | None
+    """Of a message that was moved."""
+    folder: str
+    """Where the message lies now."""
+    sender: str
+    subject: str
+    message_id: str
+
+
+class TrainedOnMailbox(NamedTuple):
+    messages: dict[str, int]
+
+
+class TooLittleKnown(NamedTuple):
+    spam: int
+    ham: int
+    needed: int
+
+
+class Busy(NamedTuple):
+    mailbox: str
+
+
+class Retrying(NamedTuple):
+    error: NbspamError
+    seconds: int
+
+
+class Progressed(NamedTuple):
+    doing: str
+    done: int
+    total: int
+
+
+Event = Action | TrainedOnMailbox | TooLittleKnown | Busy | Retrying | Progressed | Skipped
+Report = Callable[[Event], None]

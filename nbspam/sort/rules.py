@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from nbspam.sources.folders import Role
-from nbspam.store.state import Record
+from nbspam.store.state import Copy, Record
 
 SPAM, HAM = "spam", "ham"
 CORRECTION, TRAINING = "correction", "training"
@@ -22,10 +22,14 @@ class Sighting(NamedTuple):
     """What a newly found copy of a message tells."""
 
     identity: str
-    arrival: float
-    routes: tuple[str, ...] = ()
-    is_seen: bool = False
-    was_stamped_beyond_doubt: bool | None = None
+    copy: Copy
+    role: Role
+    is_backlog: bool
+    """It may have been there all along."""
+    routes: tuple[str, ...]
+    """A digest of each Received field, from the top."""
+    is_seen: bool
+    was_stamped_beyond_doubt: bool | None
     """None unless `nbspam filter` called it spam on delivery."""
 
 
@@ -45,7 +49,7 @@ def already_there(sighting: Sighting, roles: Counter[Role], now: float) -> Recor
     """Mail from before sorting began. Nobody is known to have checked it, so its age counts from now."""
     record = _first_record(sighting, roles, now)
     # After the state is lost, this Junk holds nbspam's own moves, and there is no telling which.
-    return record._replace(wait=None if record.label == SPAM else now - sighting.arrival + SETTLING_SECONDS)
+    return record._replace(wait=None if record.label == SPAM else now - sighting.copy.arrival + SETTLING_SECONDS)
 
 
 def arrived(sighting: Sighting, roles: Counter[Role], now: float) -> Record:
@@ -53,9 +57,9 @@ def arrived(sighting: Sighting, roles: Counter[Role], now: float) -> Record:
     if record.label == HAM:
         return record._replace(lesson=TRAINING) if roles[Role.SENT] else record._replace(wait=SETTLING_SECONDS)
     if sighting.was_stamped_beyond_doubt is not None:
-        return filed(record, sighting.was_stamped_beyond_doubt, sighting.arrival)
+        return filed(record, sighting.was_stamped_beyond_doubt, sighting.copy.arrival)
     # The user junked it between two runs, or the provider's filter did. Only a person would have opened it.
-    is_by_hand = sighting.is_seen and now - sighting.arrival < SETTLING_SECONDS
+    is_by_hand = sighting.is_seen and now - sighting.copy.arrival < SETTLING_SECONDS
     return record._replace(lesson=CORRECTION if is_by_hand else TRAINING)
 
 
@@ -63,7 +67,7 @@ def _first_record(sighting: Sighting, roles: Counter[Role], now: float) -> Recor
     label = SPAM if roles[Role.JUNK] else HAM
     is_unconfirmed = label == SPAM and sighting.was_stamped_beyond_doubt is False
     route = sighting.routes[0] if sighting.routes else ""
-    return Record(sighting.identity, label, sighting.arrival, now, route, is_unconfirmed=is_unconfirmed)
+    return Record(sighting.identity, label, sighting.copy.arrival, now, route, is_unconfirmed=is_unconfirmed)
 
 
 def is_delivered_again(record: Record, sighting: Sighting) -> bool:
@@ -130,15 +134,13 @@ def is_put_away(roles: Counter[Role]) -> bool:
     )
 
 
-def has_settled(record: Record, now: float) -> bool:
-    return record.wait is not None and record.arrival + record.wait <= now
-
-
-def is_confirmed(record: Record, roles: Counter[Role], now: float, *, is_seen: bool, is_answered: bool) -> bool:
-    """Whether a message that has stayed where it is should now be trained on."""
+def has_settled(record: Record, roles: Counter[Role], is_seen: bool, now: float) -> bool:
+    """Whether a message has stayed long enough in a place that confirms its label."""
+    if record.wait is None or now < record.arrival + record.wait:
+        return False
     if record.label == SPAM:
-        return has_settled(record, now) and roles[Role.JUNK] > 0 and not record.has_returned
-    return is_answered or (has_settled(record, now) and (is_seen or is_put_away(roles)))
+        return roles[Role.JUNK] > 0 and not record.has_returned
+    return is_seen or is_put_away(roles)
 
 
 def to_train_on(record: Record) -> Record:

@@ -1,413 +1,361 @@
-"""One run over a mailbox: see what has changed, learn from it, and file the new spam."""
+"""One pass over a mailbox: see what has changed, learn from it, and file the new spam.
+
+A pass first notes in the state what work the changes call for, and then does the work, striking out each piece after
+it is done. Every piece can be done twice without harm, so a pass may be killed at any point.
+"""
 
 import os
-import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from nbspam.errors import DataError, UsageError, WriteError, listed
-from nbspam.items import Item, Skipped
-from nbspam.sort import rules, survey
-from nbspam.sort.events import Progress, Report, TooLittleKnown, TrainedOnMailbox, counted
+from nbspam.items import Item
+from nbspam.sort import Action, Report, SortOptions, TooLittleKnown, TrainedOnMailbox, rules
 from nbspam.sort.rules import CORRECTION, HAM, SPAM
 from nbspam.sort.survey import Reader, Survey, newest
 from nbspam.sources.folders import GOOD, Role
-from nbspam.sources.mailbox import Folder, Mailbox, find_folder, with_junk
+from nbspam.sources.mailbox import Flag, Folder, Mailbox
+from nbspam.sources.opening import find_folder, with_junk
 from nbspam.store.files import is_vacant
 from nbspam.store.state import Copy, Filing, KnownFolder, Record, State
 
 if TYPE_CHECKING:
-    from nbspam.bayes.model import TextModel
     from nbspam.bayes.verdict import Verdict
     from nbspam.mail.message import Message
     from nbspam.store.loading import LiveModel
-
-
-class Classifier:
-    def __init__(self, path: str, base: str | None = None) -> None:
-        self.path = path
-        self._base = base
-        self._live: LiveModel | None = None
-
-    def folder(self) -> str:
-        return os.path.dirname(os.path.realpath(self.path))
-
-    def exists(self) -> bool:
-        return bool(self._base) or not is_vacant(self.path)
-
-    def sizes(self) -> dict[str, int]:
-        """How many messages the model has of spam, and of all else."""
-        if not self.exists():
-            return {SPAM: 0, HAM: 0}
-        model = self._model()
-        if model.spam is None and len(model.classes) > 1:
-            raise UsageError(
-                f"sort needs a spam class, and the model has {listed(model.classes)}. Train with --spam-label."
-            )
-        sizes = model.sizes
-        spam = 0 if model.spam is None else sizes[model.classes[model.spam]]
-        return {SPAM: spam, HAM: sum(sizes.values()) - spam}
-
-    def judge(self, message: "Message", min_confidence: float) -> "Verdict":
-        return self._model().judge([message], min_confidence)[0]
-
-    def load(self) -> None:
-        """Do now what the next message would otherwise wait for."""
-        if self.exists():
-            self._model()
-
-    def train(self, items: Callable[[], Iterable[Item | Skipped]]) -> dict[str, int]:
-        """Make the model, and return its messages by class."""
-        from nbspam.training import train_items
-
-        try:
-            return train_items(items(), self.path).messages
-        except DataError:
-            # Training needs two classes, and a new mailbox may have one.
-            self.teach((item, False) for item in items() if isinstance(item, Item))
-            return self.sizes()
-
-    def teach(self, lessons: Iterable[tuple[Item, bool]]) -> set[str]:
-        """Teach each item its label, as a correction or not. Returns the sources of those that were news."""
-        from nbspam.corrections.learning import Lesson, teach
-        from nbspam.mail.message import read
-
-        listed = list(lessons)
-        named = (Lesson(item, read(item.content), item.label, is_correction) for item, is_correction in listed)
-        actions = teach(named, self.path, base=self._base)
-        return {item.source for (item, _), action in zip(listed, actions, strict=True) if action != "known"}
-
-    def _model(self) -> "TextModel":
-        from nbspam.store.loading import LiveModel
-
-        self._live = self._live or LiveModel(self.path, self._base)
-        return self._live.current()
-
-
-@contextmanager
-def scratch_classifier(path: str, base: str | None) -> Iterator[Classifier]:
-    """For a dry run: a copy of the model, which can be taught."""
-    import shutil
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as folder:
-        copy = os.path.join(folder, os.path.basename(path))
-        if os.path.exists(path):
-            shutil.copyfile(path, copy)
-        yield Classifier(copy, base)
-
-
-_DEFAULT_NAME = "Junk"
-
-
-class Filer:
-    def __init__(self, mailbox: Mailbox, folders: dict[str, Folder], state: State, junk: str | None, is_dry: bool):
-        self._mailbox, self._folders, self._state = mailbox, folders, state
-        self._junk, self._is_dry = junk, is_dry
-        self._filed = Counter[str]()
-
-    def file(self, copy: Copy, identity: str, is_beyond_doubt: bool) -> str | None:
-        """Returns the name of the junk folder, unless the message has gone."""
-        target = self._target()
-        in_junk = self._state.roles_of(identity)[Role.JUNK] + self._filed[identity]
-        filing = Filing(copy.folder, copy.key, identity, in_junk, is_beyond_doubt)
-        self._state.set_filing(filing)
-        self._state.commit()
-        try:
-            is_moved = self._is_dry or self._mailbox.move(self._folders[copy.folder], copy.key, target)
-        except WriteError:
-            self._end()
-            raise
-        if is_moved:
-            self._filed[identity] += 1
-            self._note_filed(filing, copy.key)
-        if self._is_dry:
-            # It is still there, and under --watch the next look must not take it for rescued.
-            self._state.put_copies([copy._replace(is_new=False)])
-        self._end()
-        return target.name if is_moved else None
-
-    def finish_interrupted(self, survey: Survey) -> None:
-        """Settle the move that the last run began, before the survey's findings are read as the user's moves."""
-        if not (filing := self._state.filing()):
-            return
-        keys = [copy.key for copy in self._state.copies_of(filing.identity) if copy.folder == filing.folder]
-        is_renumbered = filing.folder in survey.lost_folders
-        key = keys[0] if is_renumbered and keys else filing.key
-        has_arrived = self._state.roles_of(filing.identity)[Role.JUNK] > filing.copies_in_junk
-        has_arrived |= not is_renumbered and self._has_come_back(filing, survey)
-        if has_arrived and not self._is_dry and filing.folder in self._folders:
-            self._mailbox.finish_move(self._folders[filing.folder], key)
-        if has_arrived or key not in keys:
-            self._note_filed(filing, key)
-            original = {(filing.folder, filing.key), (filing.folder, key)}
-            survey.vanished = [copy for copy in survey.vanished if copy[:2] not in original]
-            survey.found = [found for found in survey.found if found.copy[:2] not in original]
-        self._state.set_filing(None)
-
-    def _has_come_back(self, filing: Filing, survey: Survey) -> bool:
-        """Whether the copy did reach Junk, and the user has already moved it out."""
-        dates = [c.arrival for c in self._state.copies_of(filing.identity) if c[:2] == (filing.folder, filing.key)]
-        return any(
-            found.copy.identity == filing.identity and found.copy.arrival in dates
-            for found in survey.found
-            if found.role in (Role.INBOX, Role.KEPT)
-        )
-
-    def _note_filed(self, filing: Filing, key: str) -> None:
-        self._state.take_copies(filing.folder, [key])
-        if record := self._state.record(filing.identity):
-            self._state.put_records([rules.filed(record, filing.is_beyond_doubt, time.time())])
-
-    def _end(self) -> None:
-        self._state.set_filing(None)
-        self._state.commit()
-
-    def _target(self) -> Folder:
-        junk = [folder for folder in self._folders.values() if folder.role is Role.JUNK]
-        if self._junk:
-            target = find_folder(junk, self._junk)
-        else:
-            target = min(junk, key=lambda folder: (not folder.is_declared, len(folder.name), folder.name), default=None)
-        return target or self._create(self._junk or _DEFAULT_NAME)
-
-    def _create(self, name: str) -> Folder:
-        folder = Folder(name, Role.JUNK, name) if self._is_dry else self._mailbox.create(name)
-        self._folders[folder.name] = folder
-        self._state.set_note("junk", self._junk and folder.name)
-        if not self._is_dry and (status := self._mailbox.status(folder)):
-            self._state.put_folder(KnownFolder(folder.name, Role.JUNK, status.generation, None))
-        return folder
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """A request to stop waits, so that it leaves no move half done or unreported."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
 
 # With fewer messages than this in either class, nothing is moved.
 FEWEST_MESSAGES = 20
 # A model that began with too little does not wait for mail to settle, until it has this many of its class.
 _ENOUGH_MESSAGES = 1_000
 _REMEMBERED_SECONDS = 365 * 24 * 3600
+_DEFAULT_JUNK = "Junk"
 
 
-class Options(NamedTuple):
-    min_confidence: float
-    junk: str | None = None
-    all: bool = False
-    dry_run: bool = False
+class ModelFile:
+    """The model, which may not exist yet, and which a pass with nothing to do never opens."""
+
+    def __init__(self, path: str, base: str | None) -> None:
+        self.path, self.base = path, base
+
+    def exists(self) -> bool:
+        return bool(self.base) or not is_vacant(self.path)
+
+    @cached_property
+    def live(self) -> "LiveModel":
+        from nbspam.store.loading import LiveModel
+
+        return LiveModel(self.path, self.base)
+
+    def sizes(self) -> dict[str, int]:
+        """How many messages it has of spam, and of all else."""
+        if not self.exists():
+            return {SPAM: 0, HAM: 0}
+        model = self.live.current()
+        if model.spam is None and len(model.classes) > 1:
+            raise UsageError(
+                f"sort needs a spam class, and the model has {listed(model.classes)}. Train with --spam-label."
+            )
+        spam = 0 if model.spam is None else model.sizes[model.classes[model.spam]]
+        return {SPAM: spam, HAM: sum(model.sizes.values()) - spam}
 
 
-def sort_once(
-    mailbox: Mailbox, state: State, classifier: Classifier, options: Options, report: Report, progress: Progress | None
-) -> None:
-    state.roll_back()
-    listed = mailbox.folders()
-    # A folder that was once named as junk stays so, or its spam would pass for kept mail.
-    named = find_folder(listed, options.junk or state.note("junk") or "")
-    junk = named.name if named else options.junk
-    folders = {folder.name: folder for folder in with_junk(listed, junk)}
-    state.set_note("junk", named and named.name)
-    with closing(Reader(mailbox, folders, classifier.folder())) as reader:
-        _Run(mailbox, folders, state, reader, classifier, options._replace(junk=junk), report, progress).run()
+Shield = Callable[[], AbstractContextManager[object]]
+"""Inside it a request to stop waits, so that it leaves no move half done or unreported."""
 
 
-class _Run(NamedTuple):
-    mailbox: Mailbox
-    folders: dict[str, Folder]
-    state: State
-    reader: Reader
-    classifier: Classifier
-    options: Options
-    report: Report
-    progress: Progress | None
+class Pass:
+    def __init__(
+        self, mailbox: Mailbox, state: State, model: ModelFile, options: SortOptions, report: Report, shield: Shield
+    ) -> None:
+        self._mailbox, self._state, self._model = mailbox, state, model
+        self._options, self._report, self._shield = options, report, shield
+        state.roll_back()
+        folders = mailbox.folders()
+        # A folder that was once named as junk stays so, or its spam would pass for kept mail.
+        named = find_folder(folders, options.junk or state.note("junk") or "")
+        self._junk_name = named.name if named else options.junk
+        self._folders = {folder.name: folder for folder in with_junk(folders, self._junk_name)}
+        state.set_note("junk", named and named.name)
+        self._reader = Reader(mailbox, self._folders, os.path.dirname(os.path.realpath(model.path)), report)
+        self._survey = Survey(mailbox, self._folders, state, self._reader, report)
+        self._filed = Counter[str]()
 
     def run(self) -> None:
-        filer = Filer(self.mailbox, self.folders, self.state, self.options.junk, self.options.dry_run)
-        is_first = not self.state.folders()
-        self._look(filer)
-        if not self.classifier.exists():
-            self._train()
-        # Lessons that may change a verdict come first. The others must not keep spam waiting in the inbox.
-        lessons = self.state.with_lessons()
-        if any(record.lesson == CORRECTION or self._is_sent(record) for record in lessons):
+        with closing(self._reader):
+            self._survey.take()
+            self._finish_interrupted_move()
+            self._note_changes()
+            if not self._model.exists():
+                self._train()
+            # Lessons that may change a verdict come first. The others must not keep spam waiting in the inbox.
+            lessons = self._state.with_lessons()
+            if any(record.lesson == CORRECTION or self._roles(record)[Role.SENT] for record in lessons):
+                self._learn()
+            faults = self._file_new_mail(has_news=bool(lessons) or not self._survey.known or self._options.all)
+            self._note_settled_mail()
             self._learn()
-        new = [copy for copy in self.state.new_copies() if copy.identity]
-        may_file = (is_first or new or lessons or self.options.all) and self._is_ready()
-        faults = self._file(filer, new) if may_file and new else []
-        if not may_file:
-            self._pass_over(new)
-        self._refresh()
         if faults:
             raise faults[0]
 
-    def _look(self, filer: Filer) -> None:
-        state, now = self.state, time.time()
-        taken = Survey(self.mailbox, state, self.reader, self.report, self.progress)
-        taken.take(self.folders)
-        filer.finish_interrupted(taken)
-        self._confirm_what_was_left(survey.note_moves(taken, state, now), now)
-        if taken.vanished:
+    # What has changed
+
+    def _note_changes(self) -> None:
+        state, survey, now = self._state, self._survey, time.time()
+        self._confirm_what_was_left(survey.note_moves(now), now)
+        if survey.vanished:
             state.drop_records_of_deleted_mail(now - _REMEMBERED_SECONDS)
-        if not taken.known:
+        if not survey.known:
             state.set_note("refreshed at", now)
-        elif taken.has_listed:
-            state.set_note("flags may have changed", True)
-        if self.options.all:
-            self._mark_the_inbox_as_new()
+        if self._options.all:
+            self._mark_the_inbox_as_new(now)
         state.commit()
 
     def _confirm_what_was_left(self, changed: list[Record], now: float) -> None:
         """Whoever moves a message has gone through its folder, and agrees with what they left there."""
-        state = self.state
         junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson == CORRECTION]
-        has_rescued = any(record.label == HAM and record.lesson == CORRECTION for record in changed)
-        is_young = bool(state.note("began with too little"))
-        if junked and is_young and self.classifier.sizes()[HAM] < _ENOUGH_MESSAGES:
-            survey.note_kept(state, max(junked))
-        if has_rescued:
-            waits = not is_young or self.classifier.sizes()[SPAM] >= _ENOUGH_MESSAGES
-            survey.note_left_in_junk(state, now, waits)
+        is_young = bool(self._state.note("began with too little"))
+        if junked and is_young and self._model.sizes()[HAM] < _ENOUGH_MESSAGES:
+            self._confirm_kept_mail(max(junked))
+        if any(record.label == HAM and record.lesson == CORRECTION for record in changed):
+            waits = not is_young or self._model.sizes()[SPAM] >= _ENOUGH_MESSAGES
+            spam = (r for r in self._state.records() if r.label == SPAM and self._roles(r)[Role.JUNK])
+            self._state.put_records(rules.left_in_junk(record, now, waits) for record in spam)
 
-    def _refresh(self) -> None:
-        state, now = self.state, time.time()
-        if state.note("flags may have changed") or state.has_any_settled(state.note("refreshed at"), now):
-            survey.note_confirmed(self.mailbox, self.folders, state, now)
-            state.set_note("flags may have changed", False)
-            state.set_note("refreshed at", now)
-        state.commit()
-        self._learn()
+    def _confirm_kept_mail(self, first_seen_by: float) -> None:
+        """Take the good mail that was there at that time for confirmed, without waiting for it to settle."""
+        good = (r for r in self._state.settling() if r.label == HAM and r.first_seen <= first_seen_by)
+        self._state.put_records(rules.to_train_on(record) for record in good if self._copy_to_learn(record))
 
-    def _mark_the_inbox_as_new(self) -> None:
-        from nbspam.sort import facts
-
-        state = self.state
-        copies = [c for name, f in self.folders.items() if f.role is Role.INBOX for c in state.copies_in(name)]
-        for copy, message in self.reader.messages(copy for copy in copies if not copy.identity):
-            if not isinstance(message, Skipped):
-                sighting = facts.sighting_of(message, copy.arrival, is_seen=False)
-                copies.append(copy._replace(identity=sighting.identity))
-                if not state.record(sighting.identity):
-                    state.put_records([Record(sighting.identity, HAM, copy.arrival, time.time())])
+    def _mark_the_inbox_as_new(self, now: float) -> None:
+        state = self._state
+        copies = [c for name, f in self._folders.items() if f.role is Role.INBOX for c in state.copies_in(name)]
+        for copy, (_, message) in self._reader.readable([copy for copy in copies if not copy.identity]):
+            sighting = self._survey.sighting(copy, message)
+            copies.append(sighting.copy)
+            if not state.record(sighting.identity):
+                state.put_records([Record(sighting.identity, HAM, copy.arrival, now)])
         for copy in copies:
             record = state.record(copy.identity) if copy.identity else None
             if record and not record.is_rescued and not record.has_returned:
                 state.put_copies([copy._replace(is_new=True)])
 
-    def _train(self) -> None:
-        by_role: dict[Role, dict[str, Copy]] = {Role.JUNK: {}, Role.SENT: {}, Role.KEPT: {}}
-        for identity in {copy.identity for copy in self.state.identified_copies() if copy.identity}:
-            record = self.state.record(identity)
-            if record and not record.is_unconfirmed and (copy := self._copy_to_learn(record)):
-                role = self.folders[copy.folder].role
-                # Mail that waits for its verdict must not be learned as good first.
-                if self.options.all or not copy.is_new:
-                    by_role[role if role in by_role else Role.KEPT][identity] = copy
-        spam, sent, kept = (newest(copies.values()) for copies in by_role.values())
-        self.state.set_note("began with too little", min(len(spam), len(sent) + len(kept)) < FEWEST_MESSAGES)
-        self.state.commit()
-        if copies := spam + sent + kept:
-            messages = self.classifier.train(
-                lambda: counted((item for _, item in self._labelled(copies)), "Trained on", len(copies), self.progress)
+    def _note_settled_mail(self) -> None:
+        """Note the mail that was answered, or has stayed long enough where it is."""
+        state, now = self._state, time.time()
+        if state.note("flags may have changed") or state.has_any_settled(state.note("refreshed at"), now):
+            settling = state.settling()
+            copies = (copy for record in settling if record.label == HAM for copy in state.copies_of(record.identity))
+            in_inbox = [copy for copy in copies if self._folders[copy.folder].role is Role.INBOX]
+            answered, seen = (
+                {c.identity for c in self._survey.flagged(in_inbox, f)} for f in (Flag.ANSWERED, Flag.SEEN)
             )
-            if any(messages.values()):
-                self.report(TrainedOnMailbox(messages))
-            records = filter(None, (self.state.record(copy.identity or "") for copy in copies))
-            self.state.put_records(
-                record._replace(wait=None, lesson=CORRECTION * (record.lesson == CORRECTION)) for record in records
+            state.put_records(
+                rules.to_train_on(record)
+                for record in settling
+                if record.identity in answered
+                or rules.has_settled(record, self._roles(record), record.identity in seen, now)
             )
-            self.state.commit()
+            state.set_note("flags may have changed", False)
+            state.set_note("refreshed at", now)
+        state.commit()
 
-    def _is_ready(self) -> bool:
-        if min(self.classifier.sizes().values()) < FEWEST_MESSAGES:
-            self._learn()
-        if self.classifier.sizes()[HAM] < FEWEST_MESSAGES <= self.classifier.sizes()[SPAM]:
-            survey.note_kept(self.state, time.time())
-            self._learn()
-        sizes = self.classifier.sizes()
-        if min(sizes.values()) >= FEWEST_MESSAGES:
-            return True
-        # Under cron, what is printed comes back as new mail. So it is said only when there is progress to tell.
-        if self.options.all or self.state.note("said too little at") != min(sizes.values()):
-            self.report(TooLittleKnown(sizes[SPAM], sizes[HAM], FEWEST_MESSAGES))
-            self.state.set_note("said too little at", min(sizes.values()))
-        return False
+    # Learning
+
+    def _train(self) -> None:
+        from nbspam.training import train_items
+
+        by_role: dict[Role, list[Copy]] = {Role.JUNK: [], Role.SENT: [], Role.KEPT: []}
+        records = {record.identity: record for record in self._state.records() if not record.is_unconfirmed}
+        # Mail that waits for its verdict must not be learned as good first.
+        for copy in filter(None, map(self._copy_to_learn, records.values())):
+            if self._options.all or not copy.is_new:
+                by_role.get(self._folders[copy.folder].role, by_role[Role.KEPT]).append(copy)
+        spam, sent, kept = map(newest, by_role.values())
+        self._state.set_note("began with too little", min(len(spam), len(sent) + len(kept)) < FEWEST_MESSAGES)
+        self._state.commit()
+        if not (copies := spam + sent + kept):
+            return
+        read = self._reader.readable(copies, "Trained on")
+        try:
+            # Training takes a parsed message in place of its bytes.
+            items = (self._labelled(copy, item)._replace(content=message) for copy, (item, message) in read)  # type: ignore[arg-type]
+            messages = train_items(items, self._model.path).messages
+        except DataError:
+            # Training needs two classes, and a new mailbox may have one.
+            self._teach(dict.fromkeys(copies, False))
+            messages = self._model.sizes()
+        if any(messages.values()):
+            self._report(TrainedOnMailbox(messages))
+        trained = (records[copy.identity or ""] for copy in copies)
+        self._state.put_records(r._replace(wait=None, lesson=CORRECTION * (r.lesson == CORRECTION)) for r in trained)
+        self._state.commit()
 
     def _learn(self) -> None:
-        if not (records := {record.identity: record for record in self.state.with_lessons()}):
-            return
-        from nbspam.sort import facts
-
-        copies = [copy for record in records.values() if (copy := self._copy_to_learn(record))]
-        lessons = [(copy, item) for copy, item in self._labelled(copies) if isinstance(item, Item)]
-        is_correction = {copy: records[copy.identity or ""].lesson == CORRECTION for copy in copies}
-        taught = self.classifier.teach([(item, is_correction[copy]) for copy, item in lessons]) if lessons else set()
-        for copy, message in self.reader.messages(copy for copy, item in lessons if item.source in taught):
-            if not isinstance(message, Skipped):
-                name, label = "learned" if is_correction[copy] else "refreshed", records[copy.identity or ""].label
-                self.report(facts.action(name, label, copy.folder, message))
+        copies = {record: self._copy_to_learn(record) for record in self._state.with_lessons()}
+        taught = self._teach({copy: record.lesson == CORRECTION for record, copy in copies.items() if copy})
+        for action in filter(None, taught.values()):
+            self._report(action)
         # A lesson whose message could not be fetched stays owed, for as long as the message is there.
-        missed = {copy.identity for copy in copies} - {copy.identity for copy, _ in lessons}
-        self.state.put_records(record._replace(lesson="") for key, record in records.items() if key not in missed)
-        self.state.commit()
+        self._state.put_records(r._replace(lesson="") for r, copy in copies.items() if not copy or copy in taught)
+        self._state.commit()
 
-    def _file(self, filer: Filer, new: list[Copy]) -> list[WriteError]:
-        """A message that cannot be fetched or moved stays new, so the next run tries again."""
-        from nbspam.bayes.verdict import BEYOND_DOUBT
-        from nbspam.sort import facts
+    def _teach(self, is_correction: dict[Copy, bool]) -> dict[Copy, Action | None]:
+        """For each copy that could be read, what to report: nothing if the model knew it."""
+        if not is_correction:
+            return {}
+        from nbspam.corrections.learning import Lesson, teach
 
-        faults = []
-        for copy, message in self.reader.messages(sorted(new, key=lambda copy: copy.arrival)):
-            if isinstance(message, Skipped):
-                continue
-            verdict = self.classifier.judge(message, self.options.min_confidence)
-            if verdict.is_spam and self._learn_sent_mail(facts.contacts_claimed(message)):
-                verdict = self.classifier.judge(message, self.options.min_confidence)
+        actions: dict[Copy, Action] = {}
+
+        def lessons() -> Iterator[Lesson]:
+            for copy, (item, message) in self._reader.readable(list(is_correction)):
+                item = self._labelled(copy, item)
+                name = "learned" if is_correction[copy] else "refreshed"
+                actions[copy] = _action(name, item.label, copy.folder, message)
+                yield Lesson(item, message, item.label, is_correction[copy])
+
+        results = teach(lessons(), self._model.path, base=self._model.base)
+        return {
+            copy: None if result == "known" else actions[copy] for copy, result in zip(actions, results, strict=True)
+        }
+
+    def _copy_to_learn(self, record: Record) -> Copy | None:
+        """A copy in a folder that agrees with the label: the one in Sent, if there is one."""
+        roles = self._roles(record)
+        is_kept = roles[Role.INBOX] or rules.is_put_away(roles)
+        wanted = {Role.JUNK} if record.label == SPAM else GOOD if record.label == HAM and is_kept else set()
+        copies = [c for c in self._state.copies_of(record.identity) if self._folders[c.folder].role in wanted]
+        return max(copies, key=lambda copy: (self._folders[copy.folder].role is Role.SENT, copy.is_new), default=None)
+
+    def _labelled(self, copy: Copy, item: Item) -> Item:
+        role = self._folders[copy.folder].role
+        return item._replace(label=SPAM if role is Role.JUNK else HAM, is_sent=role is Role.SENT)
+
+    def _roles(self, record: Record) -> Counter[Role]:
+        return self._state.roles_of(record.identity)
+
+    # Filing
+
+    def _file_new_mail(self, has_news: bool) -> list[WriteError]:
+        """A message that cannot be fetched or moved stays new, so the next pass tries again."""
+        new, faults = [copy for copy in self._state.new_copies() if copy.identity], []
+        if not (new or has_news) or not self._knows_enough():
+            self._state.put_copies(copy._replace(is_new=False) for copy in new)
+            return []
+        for copy, (_, message) in self._reader.readable(sorted(new, key=lambda copy: copy.arrival)):
+            verdict = self._judge(message)
             if not verdict.is_spam:
-                self._pass_over([copy])
+                self._state.put_copies([copy._replace(is_new=False)])
                 continue
             try:
-                with uninterrupted():
-                    if folder := filer.file(copy, copy.identity or "", verdict.log_odds >= BEYOND_DOUBT):
-                        self.report(facts.action("moved", SPAM, folder, message, verdict.log_odds))
+                with self._shield():
+                    self._file(copy, message, verdict.log_odds)
             except WriteError as error:
                 faults.append(error)
         return faults
 
-    def _pass_over(self, new: list[Copy]) -> None:
-        self.state.put_copies(copy._replace(is_new=False) for copy in new)
-
-    def _learn_sent_mail(self, contacts: list[str]) -> bool:
-        """A model that was not trained on this mailbox knows nobody in Sent, and is told of them when it matters."""
-        records = [record for contact in contacts for record in self.state.sent_to(contact)]
-        if records:
-            self.state.put_records(map(rules.to_train_on, records))
+    def _knows_enough(self) -> bool:
+        if min(self._model.sizes().values()) < FEWEST_MESSAGES:
             self._learn()
-        return bool(records)
+        if self._model.sizes()[HAM] < FEWEST_MESSAGES <= self._model.sizes()[SPAM]:
+            self._confirm_kept_mail(time.time())
+            self._learn()
+        sizes = self._model.sizes()
+        fewest = min(sizes.values())
+        # Under cron, what is printed comes back as new mail. So it is said only when there is progress to tell.
+        if fewest < FEWEST_MESSAGES and (self._options.all or self._state.note("said too little at") != fewest):
+            self._report(TooLittleKnown(sizes[SPAM], sizes[HAM], FEWEST_MESSAGES))
+            self._state.set_note("said too little at", fewest)
+        return fewest >= FEWEST_MESSAGES
 
-    def _is_sent(self, record: Record) -> bool:
-        return self.state.roles_of(record.identity)[Role.SENT] > 0
+    def _judge(self, message: "Message") -> "Verdict":
+        from nbspam.mail.message import replies_to, sender_address
 
-    def _copy_to_learn(self, record: Record) -> Copy | None:
-        """A copy in a folder that agrees with the label: the one in Sent, if there is one."""
-        roles = self.state.roles_of(record.identity)
-        is_kept = roles[Role.INBOX] or rules.is_put_away(roles)
-        wanted = {Role.JUNK} if record.label == SPAM else GOOD if record.label == HAM and is_kept else set()
-        copies = [c for c in self.state.copies_of(record.identity) if self.folders[c.folder].role in wanted]
-        return max(copies, key=lambda copy: (self.folders[copy.folder].role is Role.SENT, copy.is_new), default=None)
+        verdict = self._model.live.current().judge([message], self._options.min_confidence)[0]
+        # A model that was not trained on this mailbox knows nobody in Sent, and is told of them when it matters.
+        contacts = [sender_address(message), *replies_to(message)] if verdict.is_spam else []
+        if sent := [record for contact in contacts for record in self._state.sent_to(contact)]:
+            self._state.put_records(map(rules.to_train_on, sent))
+            self._learn()
+            return self._judge(message)
+        return verdict
 
-    def _labelled(self, copies: list[Copy]) -> Iterator[tuple[Copy, Item | Skipped]]:
-        for copy, item in self.reader.items(copies):
-            role = self.folders[copy.folder].role
-            if isinstance(item, Item):
-                item = item._replace(label=SPAM if role is Role.JUNK else HAM, is_sent=role is Role.SENT)
-            yield copy, item
+    def _file(self, copy: Copy, message: "Message", log_odds: float) -> None:
+        from nbspam.bayes.verdict import BEYOND_DOUBT
+
+        state, target, identity = self._state, self._junk_folder(), copy.identity or ""
+        in_junk = state.roles_of(identity)[Role.JUNK] + self._filed[identity]
+        state.begin_filing(filing := Filing(copy.folder, copy.key, identity, in_junk, log_odds >= BEYOND_DOUBT))
+        try:
+            is_moved = self._options.dry_run or self._mailbox.move(self._folders[copy.folder], copy.key, target)
+        except WriteError:
+            state.end_filing()
+            state.commit()
+            raise
+        if is_moved:
+            self._filed[identity] += 1
+            self._note_filed(filing, copy.key)
+        if self._options.dry_run:
+            # It is still there, and under --watch the next pass must not take it for rescued.
+            state.put_copies([copy._replace(is_new=False)])
+        state.end_filing()
+        state.commit()
+        if is_moved:
+            self._report(_action("moved", SPAM, target.name, message, log_odds))
+
+    def _finish_interrupted_move(self) -> None:
+        """Settle the move that the last pass began, before the survey's findings are read as the user's moves."""
+        state, survey = self._state, self._survey
+        if not (filing := state.filing()):
+            return
+        left = {copy.key: copy for copy in state.copies_of(filing.identity) if copy.folder == filing.folder}
+        is_renumbered = filing.folder in survey.lost_folders
+        key = next(iter(left), filing.key) if is_renumbered else filing.key
+        has_arrived = state.roles_of(filing.identity)[Role.JUNK] > filing.copies_in_junk
+        if key in left and not is_renumbered:
+            # The copy may have reached Junk, and the user already have moved it out.
+            back = (
+                one for one in survey.found if one.identity == filing.identity and one.role in (Role.INBOX, Role.KEPT)
+            )
+            has_arrived |= any(one.copy.arrival == left[key].arrival for one in back)
+        if has_arrived and not self._options.dry_run and filing.folder in self._folders:
+            self._mailbox.finish_move(self._folders[filing.folder], key)
+        if has_arrived or key not in left:
+            self._note_filed(filing, key)
+            original = {(filing.folder, filing.key), (filing.folder, key)}
+            survey.vanished = [copy for copy in survey.vanished if copy[:2] not in original]
+            survey.found = [one for one in survey.found if one.copy[:2] not in original]
+        state.end_filing()
+
+    def _note_filed(self, filing: Filing, key: str) -> None:
+        self._state.take_copies(filing.folder, [key])
+        if record := self._state.record(filing.identity):
+            self._state.put_records([rules.filed(record, filing.is_beyond_doubt, time.time())])
+
+    def _junk_folder(self) -> Folder:
+        junk = [folder for folder in self._folders.values() if folder.role is Role.JUNK]
+        junk.sort(key=lambda folder: (not folder.is_declared, len(folder.name), folder.name))
+        if found := find_folder(junk, self._junk_name) if self._junk_name else next(iter(junk), None):
+            return found
+        name, is_dry = self._junk_name or _DEFAULT_JUNK, self._options.dry_run
+        folder = Folder(name, Role.JUNK, name) if is_dry else self._mailbox.create(name)
+        self._folders[folder.name] = folder
+        self._state.set_note("junk", self._junk_name and folder.name)
+        if not is_dry and (status := self._mailbox.status(folder)):
+            self._state.put_folder(KnownFolder(folder.name, Role.JUNK, status.generation, None))
+        return folder
+
+
+def _action(name: str, label: str, folder: str, message: "Message", log_odds: float | None = None) -> Action:
+    from nbspam.mail import headers
+    from nbspam.mail.message import envelope
+
+    fields = envelope(message)
+    written = next((value for field, value in message.raw_fields if field == "subject"), "")
+    subject = " ".join(headers.decode(written, "").split())
+    return Action(name, label, log_odds, folder, fields.sender, subject, fields.message_id)

@@ -19,9 +19,9 @@ from nbspam.sources.files import (
     skipped_folder,
 )
 from nbspam.sources.folders import Role, inbox_of, is_clutter, is_folder, is_maildir, is_takeout, is_url, list_folder
-from nbspam.sources.mailbox import Credentials, Flag, Folder, Mailbox, Stat, find_folder, with_junk
+from nbspam.sources.mailbox import Credentials, Flag, Folder, Mailbox, Stat
 from nbspam.sources.maildir import Maildir
-from nbspam.sources.opening import mailbox_name, open_mailbox
+from nbspam.sources.opening import find_folder, mailbox_name, open_mailbox, with_junk
 from nbspam.sources.streams import is_mbox
 from nbspam.tables.cells import load_table
 from nbspam.tables.texts import read_table

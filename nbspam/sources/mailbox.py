@@ -4,11 +4,16 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from enum import Enum
+from functools import cache
 from typing import NamedTuple, Protocol
 
 from nbspam.errors import LoginError, TemporaryError, UsageError
 from nbspam.items import Item, Skipped
-from nbspam.sources.folders import Role, role_of
+from nbspam.sources.folders import Role
+
+_URL = r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(?:INBOX/?)?)?"
+_PORTS = {"imap": 143, "imaps": 993}
+_WAYS_TO_GIVE = "Give it with --password-command or in $NBSPAM_PASSWORD"
 
 
 class Folder(NamedTuple):
@@ -73,29 +78,6 @@ class Mailbox(Protocol):
     def close(self) -> None: ...
 
 
-def with_junk(folders: list[Folder], name: str | None) -> list[Folder]:
-    """The folders, of which the one that the user names is junk."""
-    named = find_folder(folders, name) if name else None
-    role = named.role if named else role_of(name or "")
-    if role not in (Role.JUNK, Role.DOUBTFUL, Role.KEPT):
-        raise UsageError(f"{name} cannot be the junk folder, since it is the {role.value} folder.")
-    return [folder._replace(role=Role.JUNK) if folder is named else folder for folder in folders]
-
-
-def find_folder(folders: list[Folder], name: str) -> Folder | None:
-    def plain(spelling: str) -> str:
-        return spelling.casefold().replace("/", ".").strip(".").removeprefix("inbox.")
-
-    exact = (folder for folder in folders if name in (folder.name, folder.location))
-    alike = (folder for folder in folders if plain(folder.name) == plain(name))
-    return next(exact, None) or next(alike, None)
-
-
-_URL = r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(?:INBOX/?)?)?"
-_PORTS = {"imap": 143, "imaps": 993}
-_WAYS_TO_GIVE = "Give it with --password-command or in $NBSPAM_PASSWORD"
-
-
 class Account(NamedTuple):
     scheme: str
     user: str
@@ -120,34 +102,33 @@ class Account(NamedTuple):
         return f"{self.user}@{self.host}" + ("" if self.port in _PORTS.values() else f":{self.port}")
 
 
-class Credentials:
-    def __init__(self, password_command: str | None = None, oauth: bool = False) -> None:
-        self.password_command = password_command
-        self.oauth = oauth
-        self._typed = ""
+class Credentials(NamedTuple):
+    password_command: str | None = None
+    oauth: bool = False
 
     def secret(self, account: Account) -> str:
         """The command runs at each login, since a token expires. A person is asked once."""
         if self.password_command:
             secret = _first_line_of(self.password_command)
         else:
-            secret = os.environ.get("NBSPAM_PASSWORD", "").rstrip("\r\n") or self._typed or self._ask(account)
+            secret = os.environ.get("NBSPAM_PASSWORD", "").rstrip("\r\n") or _ask(account, self.oauth)
         if not secret:
             raise LoginError(f"the password of {account.name} is empty. {_WAYS_TO_GIVE}.")
         if re.search(r"[\0-\x08\n-\x1f\ud800-\udfff]", secret):
             raise LoginError(f"the password of {account.name} holds a control character, or is not UTF-8.")
         return secret
 
-    def _ask(self, account: Account) -> str:
-        import getpass
 
-        if not os.isatty(0):
-            raise UsageError(f"{account.name} needs a password, and there is no terminal to ask on. {_WAYS_TO_GIVE}.")
-        try:
-            self._typed = getpass.getpass(f"{'Token' if self.oauth else 'Password'} of {account.name}: ")
-        except EOFError:
-            return ""
-        return self._typed
+@cache
+def _ask(account: Account, is_token: bool) -> str:
+    import getpass
+
+    if not os.isatty(0):
+        raise UsageError(f"{account.name} needs a password, and there is no terminal to ask on. {_WAYS_TO_GIVE}.")
+    try:
+        return getpass.getpass(f"{'Token' if is_token else 'Password'} of {account.name}: ")
+    except EOFError:
+        return ""
 
 
 def _first_line_of(command: str) -> str:

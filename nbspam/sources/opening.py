@@ -1,11 +1,12 @@
-"""From what the user typed to a mailbox."""
+"""From what the user typed to a mailbox, and to one of its folders."""
 
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from nbspam.sources.folders import is_url
-from nbspam.sources.mailbox import Account, Credentials, Mailbox
+from nbspam.errors import UsageError
+from nbspam.sources.folders import Role, is_url, role_of
+from nbspam.sources.mailbox import Account, Credentials, Folder, Mailbox
 from nbspam.sources.maildir import Maildir
 
 
@@ -25,3 +26,21 @@ def open_mailbox(address: str, credentials: Credentials) -> Iterator[Mailbox]:
         mailbox = Maildir(address)
     with closing(mailbox):
         yield mailbox
+
+
+def with_junk(folders: list[Folder], name: str | None) -> list[Folder]:
+    """The folders, of which the one that the user names is junk."""
+    named = find_folder(folders, name) if name else None
+    role = named.role if named else role_of(name or "")
+    if role not in (Role.JUNK, Role.DOUBTFUL, Role.KEPT):
+        raise UsageError(f"{name} cannot be the junk folder, since it is the {role.value} folder.")
+    return [folder._replace(role=Role.JUNK) if folder is named else folder for folder in folders]
+
+
+def find_folder(folders: list[Folder], name: str) -> Folder | None:
+    def plain(spelling: str) -> str:
+        return spelling.casefold().replace("/", ".").strip(".").removeprefix("inbox.")
+
+    exact = (folder for folder in folders if name in (folder.name, folder.location))
+    alike = (folder for folder in folders if plain(folder.name) == plain(name))
+    return next(exact, None) or next(alike, None)

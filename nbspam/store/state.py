@@ -8,8 +8,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 from nbspam.errors import WriteError
 from nbspam.sources.folders import Role
+
+FORMAT = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE notes (name PRIMARY KEY, value);
+CREATE TABLE folders (name PRIMARY KEY, role, generation, version);
+CREATE TABLE copies (folder, key, arrival, size, identity, is_new, PRIMARY KEY (folder, key)) WITHOUT ROWID;
+CREATE INDEX copies_by_identity ON copies (identity) WHERE identity IS NOT NULL;
+CREATE INDEX new_copies ON copies (is_new) WHERE is_new;
+CREATE TABLE records (
+    identity PRIMARY KEY, label, arrival, first_seen, route, lesson, wait, has_returned, is_rescued, is_unconfirmed
+) WITHOUT ROWID;
+CREATE INDEX lessons ON records (lesson) WHERE lesson != '';
+CREATE INDEX settling ON records (arrival + wait) WHERE wait IS NOT NULL;
+CREATE TABLE contacts (contact PRIMARY KEY, identity) WITHOUT ROWID;
+CREATE TABLE filing (folder, key, identity, copies_in_junk, is_beyond_doubt);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
 
 
 class KnownFolder(NamedTuple):
@@ -64,40 +85,14 @@ class Record(NamedTuple):
     """nbspam put it in Junk, with some doubt, and nobody has said that this was right."""
 
 
-FORMAT = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE notes (name PRIMARY KEY, value);
-CREATE TABLE folders (name PRIMARY KEY, role, generation, version);
-CREATE TABLE copies (folder, key, arrival, size, identity, is_new, PRIMARY KEY (folder, key)) WITHOUT ROWID;
-CREATE INDEX copies_by_identity ON copies (identity) WHERE identity IS NOT NULL;
-CREATE INDEX new_copies ON copies (is_new) WHERE is_new;
-CREATE TABLE records (
-    identity PRIMARY KEY, label, arrival, first_seen, route, lesson, wait, has_returned, is_rescued, is_unconfirmed
-) WITHOUT ROWID;
-CREATE INDEX lessons ON records (lesson) WHERE lesson != '';
-CREATE INDEX settling ON records (arrival + wait) WHERE wait IS NOT NULL;
-CREATE TABLE contacts (contact PRIMARY KEY, identity) WITHOUT ROWID;
-CREATE TABLE filing (folder, key, identity, copies_in_junk, is_beyond_doubt);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-
-
 class State:
     """Changes take effect together, at `commit`."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._run = database.execute
+        self._run, self.commit, self.roll_back = database.execute, database.commit, database.rollback
         if self._run("PRAGMA user_version").fetchone()[0] == 0:
             database.executescript(_SCHEMA)
-
-    def commit(self) -> None:
-        self._database.commit()
-
-    def roll_back(self) -> None:
-        self._database.rollback()
 
     def note(self, name: str) -> Any:
         return next((value for (value,) in self._run("SELECT value FROM notes WHERE name = ?", [name])), None)
@@ -113,8 +108,10 @@ class State:
     def put_folder(self, folder: KnownFolder) -> None:
         self._put("folders", [(folder.name, folder.role.value, folder.generation, folder.version)])
 
-    def drop_folder(self, name: str) -> None:
+    def take_folder(self, name: str) -> list[Copy]:
+        """Remove a folder, and return the copies that were in it."""
         self._run("DELETE FROM folders WHERE name = ?", [name])
+        return self.take_copies(name, self.keys(name))
 
     def keys(self, folder: str) -> set[str]:
         return {key for (key,) in self._run("SELECT key FROM copies WHERE folder = ?", [folder])}
@@ -139,9 +136,6 @@ class State:
     def new_copies(self) -> list[Copy]:
         return self._copies("is_new")
 
-    def identified_copies(self) -> list[Copy]:
-        return self._copies("identity IS NOT NULL")
-
     def roles_of(self, identity: str) -> Counter[Role]:
         rows = self._run("SELECT role FROM copies JOIN folders ON name = folder WHERE identity = ?", [identity])
         return Counter(Role(role) for (role,) in rows)
@@ -152,11 +146,11 @@ class State:
     def put_records(self, records: Iterable[Record]) -> None:
         self._put("records", records)
 
+    def records(self) -> list[Record]:
+        return self._records("TRUE")
+
     def with_lessons(self) -> list[Record]:
         return self._records("lesson != ''")
-
-    def with_label(self, label: str) -> list[Record]:
-        return self._records("label = ?", label)
 
     def settling(self) -> list[Record]:
         """The messages that are in the mailbox, have had their verdict, and may yet be trained on for staying there."""
@@ -188,9 +182,12 @@ class State:
     def filing(self) -> Filing | None:
         return next(map(Filing._make, self._run("SELECT * FROM filing")), None)
 
-    def set_filing(self, filing: Filing | None) -> None:
+    def begin_filing(self, filing: Filing) -> None:
+        self._put("filing", [filing])
+        self.commit()
+
+    def end_filing(self) -> None:
         self._run("DELETE FROM filing")
-        self._put("filing", filter(None, [filing]))
 
     def _copies(self, condition: str, *values: object) -> list[Copy]:
         return list(map(Copy._make, self._run(f"SELECT * FROM copies WHERE {condition}", values)))
@@ -203,34 +200,26 @@ class State:
             self._database.executemany(f"REPLACE INTO {table} VALUES ({','.join('?' * len(listed[0]))})", listed)
 
 
-class Recollection(NamedTuple):
-    """What training on a sorted mailbox must know."""
-
-    unconfirmed: set[int]
-    """The identities of mail that nbspam filed with some doubt, and that nobody has confirmed."""
-    junk_folders: dict[str, str]
-    """By mailbox, the folder that was named with --junk."""
-
-
 def state_path(model: str, mailbox_name: str) -> str:
-    from xxhash import xxh3_64_hexdigest
-
     return f"{os.path.realpath(model)}.sort-{xxh3_64_hexdigest(os.fsencode(mailbox_name))}"
 
 
-def recollect(model: str) -> Recollection:
-    """From the state of every mailbox that is sorted with this model."""
+def recollect(model: str) -> tuple[set[int], dict[str, str]]:
+    """What training must know of the mailboxes that are sorted with this model.
+
+    That is the identities of the unconfirmed mail in Junk and, by mailbox, the folder that was named with --junk.
+    """
     import glob
 
-    found = Recollection(set(), {})
+    unconfirmed, junk_folders = set[int](), {}
     paths = glob.glob(glob.escape(os.path.realpath(model)) + ".sort-" + "[0-9a-f]" * 16)
     # Beside a shared model there may be other people's.
     for path in (path for path in paths if os.access(path, os.R_OK)):
         with scratch_state(path) as state:
-            found.unconfirmed.update(int(identity, 16) for identity in state.unconfirmed())
+            unconfirmed.update(int(identity, 16) for identity in state.unconfirmed())
             if junk := state.note("junk"):
-                found.junk_folders[os.fsdecode(state.note("mailbox"))] = junk
-    return found
+                junk_folders[os.fsdecode(state.note("mailbox"))] = junk
+    return unconfirmed, junk_folders
 
 
 @contextmanager
@@ -240,10 +229,9 @@ def locked(path: str, *, wait: bool) -> Iterator[bool]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
-            is_alone = False
+            yield False
         else:
-            is_alone = True
-        yield is_alone
+            yield True
 
 
 @contextmanager

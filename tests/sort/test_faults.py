@@ -12,7 +12,7 @@ from nbspam import cli
 from nbspam.store.state import locked, state_path
 
 # The functions after which a file or the server has changed.
-EFFECTS = {"commit", "teach", "train", "move", "copy", "add_flags", "finish_move", "_make_folder", "create_folder"}
+EFFECTS = {"commit", "_teach", "_train", "move", "copy", "add_flags", "finish_move", "_make_folder", "create_folder"}
 
 
 @pytest.fixture
@@ -53,8 +53,9 @@ def killed_run(person, model, effects):
         return code != 0
     done = count()
 
-    def watch(frame, event, _):
-        if event == "return" and frame.f_code.co_name in EFFECTS and is_ours(frame) and next(done) == effects:
+    def watch(frame, event, builtin):
+        name = builtin.__name__ if event == "c_return" else frame.f_code.co_name if event == "return" else None
+        if name in EFFECTS and is_ours(frame) and next(done) == effects:
             os.kill(os.getpid(), signal.SIGKILL)
 
     try:

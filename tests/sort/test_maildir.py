@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from nbspam.bayes import verdict
+from nbspam.mail import message as mail
 from nbspam.sources import maildir
 from tests.support.dovecot import PASSWORD
 from tests.support.programs import program
@@ -182,3 +183,17 @@ def test_a_providers_filter_confirms_nothing_in_the_inbox(local, run_sort, model
     run_sort(local)
     local.add("Junk", junk_mail())
     assert run_sort(local) == ["refreshed spam"]
+
+
+def test_a_mail_is_parsed_once_in_a_pass(local, run_sort, model, hams, spams, fresh, monkeypatch):
+    parsed, read = [], mail.read
+    monkeypatch.setattr(mail, "read", lambda raw: (isinstance(raw, bytes) and parsed.append(raw)) or read(raw))
+    model.unlink()
+    for folder, messages in [(INBOX, hams[:30]), ("Junk", spams[:30])]:
+        for message in messages:
+            local.add(folder, message, "S")
+    assert run_sort(local) == ["trained"] and sorted(parsed) == sorted(hams[:30] + spams[:30])
+    parsed.clear()
+    local.move(INBOX, hams[0], "Junk")
+    local.add(INBOX, new := fresh(spams[0]))
+    assert run_sort(local) == ["learned spam", "moved spam"] and [parsed.count(raw) for raw in (hams[0], new)] == [1, 1]

@@ -49,7 +49,12 @@ def live(person, sort):
     file("rescued")
     person.move("Odd", letter("rescued", PITCH), "INBOX")
     sort()
-    put(person, "INBOX", "doubted", "Cheap pills, limited offer! Click here to order now and save 80% with free shipping.")
+    put(
+        person,
+        "INBOX",
+        "doubted",
+        "Cheap pills, limited offer! Click here to order now and save 80% with free shipping.",
+    )
     sort("--min-confidence", "0.6")
     file("doubted")
     sort()

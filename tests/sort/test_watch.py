@@ -4,6 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
+import nbspam
+
 PATIENCE = 25
 
 
@@ -55,3 +57,13 @@ def test_a_dry_run_does_not_take_what_it_left_in_the_inbox_for_rescued(person, e
         person.add("INBOX", junk_mail())
         assert process.stdout.readline().startswith("would be moved\tspam\t")
     assert len(person.contents("INBOX")) == 2
+
+
+@pytest.mark.parametrize("kind", ["Maildir++"])
+def test_it_follows_a_base_that_is_trained_again(person, executable, model, samples, tmp_path, junk_mail, good_mail):
+    nbspam.learn("ham", b"Subject: Hello\n\nHow are you?\n", model=(personal := tmp_path / "personal.npz"), base=model)
+    with watching(executable, person, personal, junk_mail) as process:
+        nbspam.train(spam=[samples / "ham"], ham=[samples / "spam"], model=model, fresh=True)
+        person.add("INBOX", message := good_mail())
+        eventually(lambda: message in person.contents(person.junk))
+        assert process.stdout.readline().startswith("moved\tspam\t")
