@@ -176,7 +176,3 @@ class Matrix(NamedTuple):
         first = np.zeros(len(self.tokens), bool)
         first[np.unique(self.tokens.astype(np.uint64) + offsets, return_index=True)[1]] = True
         return first
-
-
-def stack(matrices: Sequence[Matrix]) -> Matrix:
-    return Matrix(np.concatenate([part.tokens for part in matrices]), np.concatenate([part.sizes for part in matrices]))

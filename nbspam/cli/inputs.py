@@ -6,7 +6,6 @@ from io import BufferedReader
 from itertools import islice
 from typing import cast
 
-from nbspam import limits
 from nbspam.bayes.model import only_content
 from nbspam.errors import MissingError, UsageError
 from nbspam.items import STDIN as STDIN
@@ -20,15 +19,6 @@ def stdin() -> BufferedReader:
     if sys.stdin is None:
         raise MissingError("standard input is closed.")
     return cast(BufferedReader, sys.stdin.buffer)
-
-
-def read_stdin() -> bytes:
-    """One message, or enough of it to show that it is past the limit."""
-    blocks, room = [], limits.MESSAGE_BYTES + 1
-    while room and (block := stdin().read(min(room, 2**20))):
-        blocks.append(block)
-        room -= len(block)
-    return b"".join(blocks)
 
 
 def uses_stdin(paths: Sequence[str]) -> bool:
