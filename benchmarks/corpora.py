@@ -68,7 +68,7 @@ class Trial:
 
     def __init__(self, split: Split, settings: Settings) -> None:
         train, test = items(split.train), items(split.test)
-        self.corpus = tokenise(settings, train + test, Reading(to_score=True))
+        self.corpus = tokenise(settings, train + test, Reading())
         in_test = {item.source for item in test}
         is_test = np.array([source in in_test for source in self.corpus.sources])
         self.train, self.test = np.flatnonzero(~is_test), np.flatnonzero(is_test)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbspam.mail.tokens import GROUP_FAMILIES, Tokens, packed_keys_of
+from nbspam.mail.tokens import Tokens, packed_keys_of
 
 Keys = NDArray[np.uint64]
 Ints = NDArray[np.integer]
@@ -106,7 +106,7 @@ class Matrix(NamedTuple):
         """Each message is hashed as it comes, so that its tokens are freed while they are still in the cache."""
         packed: list[bytes] = []
         for tokens in messages:
-            packed += map(packed_keys_of, tokens, GROUP_FAMILIES)
+            packed += map(packed_keys_of, tokens, range(groups))
         return Matrix(unpack_keys(packed), np.array(list(map(len, packed)), np.int32).reshape(-1, groups) // 8)
 
     def per_entry(self, per_message: NDArray[Any]) -> NDArray[Any]:
@@ -150,11 +150,6 @@ class Matrix(NamedTuple):
         sizes: Ints = entries.searchsorted(self.sizes.cumsum())
         sizes[1:] -= sizes[:-1].copy()
         return sizes.reshape(self.sizes.shape)
-
-    def first_groups(self, groups: int) -> "Matrix":
-        if groups == self.sizes.shape[1]:
-            return self
-        return Matrix(self.tokens.compress(self.groups() < groups), self.sizes[:, :groups])
 
     def renumbered(self, new_positions: Ints, messages: Flags | None = None) -> "Matrix":
         """Move the marked messages to another vocabulary. Tokens whose new position is -1 are left out."""

@@ -6,9 +6,7 @@ import numpy as np
 
 from nbspam.bayes import weighted
 from nbspam.bayes.arrays import Flags, Floats, Ints, log_softmax
-from nbspam.bayes.counting import Ledger
-from nbspam.bayes.data import Parameters
-from nbspam.bayes.weighted import OUTSIDE_THE_BODY, spam_lead
+from nbspam.bayes.counting import COVERAGE, HAM_LIKENESS, TRUST, Ledger
 from nbspam.mail.tokens import FAMILIES
 
 _FIRST_NOISE = 0.02
@@ -18,10 +16,6 @@ _CLOSE_ENOUGH = 1e-4
 # A few dozen parameters are settled long before this many messages, shared among the classes.
 _MOST_MESSAGES = 16_000
 _FROM_DELIVERY = [FAMILIES.index(name) for name in ("header", "route", "order", "layout")]
-
-PASSAGES, HAM_LIKENESS, COVERAGE, TRUST = slice(0, 2), 2, 3, 4
-"""The columns of a ledger's traits. A row that lacks them has a coverage of 0."""
-TRAITS = 5
 
 
 class Fit(NamedTuple):
@@ -140,38 +134,22 @@ def fit_families(ledger: Ledger, spam: int | None, families: Flags, start: Fit |
     """The scale of each of the given families, and the bias of each class."""
     ledger, importance = _chosen(ledger, spam)
     from_delivery = np.isin(np.flatnonzero(families), _FROM_DELIVERY)
-    return _fit(ledger.scores[:, families], ledger.evidence, ledger.labels, importance, from_delivery, start)
-
-
-def fit_spam_checks(ledger: Ledger, spam: int) -> Parameters:
-    """The parameters of the search for a passage of spam, and the bars below which mail is unfamiliar."""
-    ledger, importance = _chosen(ledger, spam)
-    is_ham = (ledger.labels != spam) & (ledger.traits[:, TRUST] > 0.5)
-    if not ledger.traits[:, COVERAGE].all() or not is_ham.any() or not (ledger.labels == spam).any():
-        return {}
-    leads = spam_lead(ledger.scores[:, OUTSIDE_THE_BODY].transpose(2, 0, 1), spam)
-    inputs = np.hstack([ledger.traits[:, PASSAGES], leads])
-    from_delivery = np.append([False] * PASSAGES.stop, np.isin(OUTSIDE_THE_BODY, _FROM_DELIVERY))
-    is_spam = (ledger.labels == spam).astype(int)
-    fit = _fit(inputs[:, :, None] * [0, 1], ledger.evidence, is_spam, importance, from_delivery, None)
-    likeness = weighted.FAMILIAR_LIKENESS * float(np.median(ledger.traits[is_ham, HAM_LIKENESS]))
-    coverage = float(np.quantile(ledger.traits[is_ham, COVERAGE], weighted.FAMILIAR_COVERAGE))
-    return {
-        "passage": [*fit.scales.tolist(), round(float(fit.bias[1] - fit.bias[0]), 6)],
-        "familiar": [round(likeness, 6), round(coverage, 6)] if likeness > 1e-3 else [],
-    }
-
-
-def _fit(
-    inputs: Floats, evidence: Floats, labels: Ints, importance: Floats, from_delivery: Flags, start: Fit | None
-) -> Fit:
+    inputs, evidence, labels = ledger.scores[:, families], ledger.evidence, ledger.labels
     if inputs[:, from_delivery].any():
         inputs = np.concatenate([inputs, inputs * ~from_delivery[:, None]])
-        evidence, labels = np.tile(evidence, 2), np.tile(labels, 2)
-        importance = np.outer(
-            [1 - weighted.SHARE_WITHOUT_DELIVERY, weighted.SHARE_WITHOUT_DELIVERY], importance
-        ).ravel()
+        evidence, labels, share = np.tile(evidence, 2), np.tile(labels, 2), weighted.SHARE_WITHOUT_DELIVERY
+        importance = np.outer([1 - share, share], importance).ravel()
     return _regress(inputs, evidence, labels, importance, start)
+
+
+def fit_familiar(ledger: Ledger, spam: int | None) -> list[float]:
+    """The ham likeness and the coverage below which mail is unfamiliar, if the ledger can tell them."""
+    ham = ledger.traits[(ledger.labels != spam) & (ledger.traits[:, TRUST] > 0.5) & (ledger.evidence > 0)]
+    if not len(ham) or not (ledger.labels == spam).any() or not ham[:, COVERAGE].all():
+        return []
+    likeness = weighted.FAMILIAR_LIKENESS * float(np.median(ham[:, HAM_LIKENESS]))
+    coverage = float(np.quantile(ham[:, COVERAGE], weighted.FAMILIAR_COVERAGE))
+    return [round(likeness, 6), round(coverage, 6)] if likeness > 1e-3 else []
 
 
 def _chosen(ledger: Ledger, spam: int | None) -> tuple[Ledger, Floats]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from nbspam.bayes import counting, senders, weighted
 from nbspam.bayes.arrays import Floats, Ints, Matrix
-from nbspam.bayes.calibration import TRUST
-from nbspam.bayes.counting import Batch, Ledger, Tally
+from nbspam.bayes.counting import TRUST, Batch, Ledger, Tally
 from nbspam.bayes.data import Aliases, Layer, ModelData, Table
 from nbspam.bayes.lexicon import build_table, make_segmenter
 from nbspam.bayes.model import Model, TextModel, digests_of, groups_of, make_scorer, tokenize
@@ -50,8 +49,6 @@ class Reading(NamedTuple):
     user_dict: str = ""
     like: Model | None = None
     """A model whose dictionary or columns to use."""
-    to_score: bool = False
-    """Whether the messages will be scored as well as counted."""
     unconfirmed: Collection[int] = ()
     """The identities of mail that nbspam filed as spam while in doubt, and that nobody has confirmed."""
     aliases: Aliases | None = None
@@ -135,18 +132,14 @@ class Corpus:
 
     def giveaways(self) -> list[str]:
         """The marks that training sets aside."""
-        return find_giveaways(self.empty_tally(), self.to_count(np.arange(len(self.labels))), self.batch.copies > 0)
+        return find_giveaways(self.empty_tally(), self.batch, self.batch.copies > 0)
 
     def empty_tally(self) -> Tally:
         counts = np.zeros((len(self.classes), len(self.vocabulary.keys)), np.int64)
         return Tally(self.settings, self.classes, self.vocabulary, counts, *np.zeros((2, len(self.classes)), np.int64))
 
-    def to_count(self, messages: Ints) -> Batch:
-        batch = self.batch.take(messages)
-        return batch._replace(matrix=batch.matrix.first_groups(groups_of(self.settings)))
-
     def _counted(self, messages: Ints) -> tuple[Tally, Ledger, Batch]:
-        tally, batch = self.empty_tally(), self.to_count(messages).merged()
+        tally, batch = self.empty_tally(), self.batch.take(messages).merged()
         tally.least_count = weighted.LEAST_COUNT if self.settings.is_calibrated else 1
         ledger = add_together(tally, batch)
         kept = tally.counts.sum(axis=0) >= tally.least_count
@@ -205,8 +198,8 @@ def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Re
 
     def read_chunk(chunk: list[Item | Skipped]) -> tuple[list[Entry], list[Skipped], Indexed]:
         messages, unread = read_messages(chunk)
-        tokens = (tokenize(settings, message, segmenter, reading.to_score) for _, message in messages)
-        indexed = index(tokens, groups_of(settings, reading.to_score))
+        tokens = (tokenize(settings, message, segmenter) for _, message in messages)
+        indexed = index(tokens, groups_of(settings))
         return [_entry(item, message, reading) for item, message in messages], unread, indexed
 
     entries, skipped, indexed = [], [], Chunks()

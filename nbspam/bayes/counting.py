@@ -28,6 +28,10 @@ _SAMPLED_MESSAGES = 100
 _KEPT_AT_BOUND = 0.9
 
 
+HAM_LIKENESS, COVERAGE, TRUST = range(TRAITS := 3)
+"""The last columns of a ledger's traits. A row that lacks them has a coverage of 0."""
+
+
 class Batch(NamedTuple):
     matrix: Matrix
     digests: Keys  # (messages,)
@@ -110,7 +114,7 @@ class Ledger(NamedTuple):
         numbers = np.array([classes.index(name) if name in classes else -1 for name in layer.classes], np.int64)
         stored["labels"] = numbers[stored["labels"]]
         stored["scores"] = np.pad(scores, ((0, 0), (0, 0), (0, 1))).take(sources, axis=2)
-        stored.setdefault("traits", np.zeros((size, 0), np.float32))
+        stored["traits"] = stored.get("traits", np.zeros((size, 0), np.float32))[:, -TRAITS:]
         ledger = Ledger(**stored)
         return ledger.take(ledger.labels >= 0)
 

@@ -10,17 +10,14 @@ import numpy as np
 
 from nbspam.bayes.arrays import Matrix
 from nbspam.bayes.verdict import Score, TokenWeights, decide, log_sum_exp
-from nbspam.bayes.weighted import PASSAGE
 from nbspam.mail import tokens
 from nbspam.mail.message import Message, sender_address
-from nbspam.mail.spelling import Segmenter
 from nbspam.mail.tokens import FAMILIES, SUBJECT, token_name
 
 # A phrase ends with a clause, or else after ten words or twenty Han characters.
 _CLAUSE_END = r"(?<=[.,:;!?]) |(?<=[\u3400-\u9fff][,:;!?])|(?<=[。、])"
 _FEW_WORDS = r"(?:(?:[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]{1,60}) ?){1,10}"
 _PHRASES_SHOWN = 8
-_PHRASES_IN_PASSAGE = 4
 _MOST_PHRASES = 5_000
 _IN_A_PHRASE = [FAMILIES.index(name) for name in ("word", "pair", "verbatim", "shape")]
 _HOSTS_SHOWN = 3
@@ -40,7 +37,6 @@ class Judge(Protocol):
 
     classes: list[str]
     spam: int | None
-    segmenter: Segmenter
 
     def tokens(self, message: Message) -> tokens.Tokens: ...
 
@@ -119,10 +115,7 @@ def explain_message(message: Message, score: Score, model: Judge) -> Explanation
     explanation = explain(score.bias, terms, model.classes, model.spam)
 
     left = {clue.token: clue.contribution for clue in explanation.tokens}
-    adjustments = []
-    for reason, subject, _ in score.adjustments:
-        text = f"{reason}: {_worst_passage(model, message, subject)}" if reason == PASSAGE else reason
-        adjustments.append(Reason("rule", text, left.pop(f"({reason})")))
+    adjustments = [Reason("rule", reason, left.pop(f"({reason})")) for reason, _, _ in score.adjustments]
     phrases = _strongest_phrases(model, message, left)
     groups = [
         Reason(kind, text, sum(left.pop(name) for name in names))
@@ -134,7 +127,7 @@ def explain_message(message: Message, score: Score, model: Judge) -> Explanation
 
 
 def _token_terms(model: Judge, message: Message, score: Score) -> Iterator[Term]:
-    groups = model.tokens(message)[: len(score.factors)]
+    groups = model.tokens(message)
     matrix = Matrix.of_keys([groups], len(groups))
     weights, likelihoods = model.token_weights(matrix)
     weights = weights * np.array(score.factors)[matrix.groups()]
@@ -166,15 +159,6 @@ def _strongest_phrases(model: Judge, message: Message, left: dict[str, float]) -
     for name in (name for _, names in strongest for name in names):
         del left[name]
     return [reason for reason, _ in strongest]
-
-
-def _worst_passage(model: Judge, message: Message, spam: int) -> str:
-    phrases = _phrases(tokens.counted_text(message)) + _phrases(tokens.further_text(message))
-    words = Matrix.of_keys(([set(tokens.undisguised_words(text, model.segmenter))] for text in phrases), 1)
-    sums = words.sums(model.token_weights(words).weights)[:, :, 0]
-    runs = np.convolve(np.append(sums[spam] - sums.mean(axis=0), 0), np.ones(_PHRASES_IN_PASSAGE))
-    end = int(runs.argmax()) + 1
-    return " ".join(phrases[max(end - _PHRASES_IN_PASSAGE, 0) : end])
 
 
 def _descriptions(message: Message) -> dict[str, str]:

@@ -14,7 +14,7 @@ from nbspam.items import Item
 from nbspam.labels import spam_class
 from nbspam.mail.message import Message, read_any
 from nbspam.mail.spelling import Lexicon, Segmenter
-from nbspam.mail.tokens import FAMILIES, GROUP_FAMILIES, Tokens, further_tokens, key_of, rich_tokens, textbook_tokens
+from nbspam.mail.tokens import FAMILIES, READ_CHARACTERS, Tokens, key_of, rich_tokens, textbook_tokens
 
 if TYPE_CHECKING:
     from nbspam.bayes.arrays import Keys, Matrix
@@ -93,17 +93,16 @@ def only_content(items: Iterable[object], name: str) -> bytes | str:
     return first.content if isinstance(first, Item) else b""
 
 
-def tokenize(settings: Settings, message: Message, segmenter: Segmenter, to_score: bool = False) -> Tokens:
-    """The tokens that a method counts and, `to_score`, also those that it only searches."""
+def tokenize(settings: Settings, message: Message, segmenter: Segmenter) -> Tokens:
     if settings.is_calibrated:
-        return rich_tokens(message, segmenter) + (further_tokens(message, segmenter) if to_score else [])
+        return rich_tokens(message, segmenter)
     words = textbook_tokens(message, segmenter)
     return [dict.fromkeys(words) if settings.method == "bernoulli" else words]
 
 
-def groups_of(settings: Settings, to_score: bool = False) -> int:
+def groups_of(settings: Settings) -> int:
     """The number of groups that `tokenize` returns."""
-    return len(GROUP_FAMILIES if to_score else FAMILIES) if settings.is_calibrated else 1
+    return len(FAMILIES) if settings.is_calibrated else 1
 
 
 def make_scorer(settings: Settings, counts: "Counts | Tally", spam: int | None) -> "WeightedScorer | Multinomial":
@@ -168,20 +167,20 @@ class TextModel(Model):
         if len(self.classes) < 2:
             return [Score([0.0] * len(self.classes), [], [[]] * len(self.classes)) for _ in messages]
         self._characters_seen += sum(
-            len(message.body) + len(message.doubtful) + _CHARACTERS_PER_MESSAGE for message in messages
+            min(len(message.body), READ_CHARACTERS) + _CHARACTERS_PER_MESSAGE for message in messages
         )
         if self._characters_seen < _CHARACTERS_BEFORE_NUMPY and isinstance(self.scorer, WeightedScorer):
             scores = [self.scorer.score_without_numpy(self.tokens(message), self.counts) for message in messages]
         else:
             from nbspam.bayes.arrays import Matrix
 
-            scores = self.scores_of_keys(Matrix.of_keys(map(self.tokens, messages), groups_of(self.settings, True)))
+            scores = self.scores_of_keys(Matrix.of_keys(map(self.tokens, messages), groups_of(self.settings)))
         for message, score in zip(messages, scores, strict=True):
             self._apply_overrides(message, score)
         return scores
 
     def tokens(self, message: Message) -> Tokens:
-        return tokenize(self.settings, message, self.segmenter, to_score=True)
+        return tokenize(self.settings, message, self.segmenter)
 
     def token_weights(self, keys: "Matrix") -> TokenWeights:
         return self.scorer.token_weights(keys, self.counts.of_many(keys.tokens))

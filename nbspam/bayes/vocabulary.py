@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from nbspam.bayes.arrays import Bytes, Flags, Ints, KeyIndex, Keys, Matrix, find_keys, greatest, starts_of_runs
-from nbspam.mail.tokens import GROUP_FAMILIES, Tokens, token_name
+from nbspam.mail.tokens import Tokens, token_name
 
 # Work goes in blocks that stay in the cache: fresh memory costs more than the work itself.
 _BLOCK_BYTES = 2**18
@@ -118,7 +118,7 @@ def index(messages: Iterable[Tokens], groups: int) -> Indexed:
     positions = np.empty(len(keys), np.int32)
     positions[order] = np.cumsum(is_first, dtype=np.int32) - 1
     entries = order[is_first]
-    families = np.array(GROUP_FAMILIES, np.uint8)[keyed.groups()[entries]]
+    families = keyed.groups()[entries]
     return Indexed(Matrix(positions, sizes), Vocabulary(keys[entries], families, take_lines(as_text(lines), entries)))
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from nbspam.bayes import calibration, weighted
 from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, has_count, log_softmax, starts_of_runs
-from nbspam.bayes.calibration import COVERAGE, HAM_LIKENESS, PASSAGES, TRAITS, TRUST, Fit, true_classes
-from nbspam.bayes.counting import Batch, Ledger, Tally, joined
+from nbspam.bayes.calibration import Fit, true_classes
+from nbspam.bayes.counting import COVERAGE, HAM_LIKENESS, TRAITS, TRUST, Batch, Ledger, Tally, joined
 from nbspam.bayes.vocabulary import Vocabulary
 from nbspam.bayes.weighted import measure, weights_of
 from nbspam.mail.tokens import FAMILIES, PAIR, SUBJECT, WORD, keys_of, parse_name, token_name
@@ -104,7 +104,8 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
         "scales": dict(zip(np.array(FAMILIES)[families].tolist(), fit.scales.tolist(), strict=True)),
         "bias": dict(zip(tally.classes, fit.bias.tolist(), strict=True)),
         "giveaways": tally.parameters["giveaways"],
-    } | ({} if tally.spam is None or classes < 2 else calibration.fit_spam_checks(everything, tally.spam))
+        "familiar": calibration.fit_familiar(everything, tally.spam),
+    }
     return new
 
 
@@ -195,8 +196,8 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
         if not least_count:
             sums[part] = block.sums(weights_of(likelihoods, emphasis_power)).swapaxes(0, 1)
             continue
-        measures = measure(block.sizes, likelihoods.astype(float), emphasis_power, spam)
-        known[part], sums[part], traits[part, PASSAGES], word_likelihoods = measures
+        measures = measure(block.sizes, likelihoods.astype(float), emphasis_power)
+        known[part], sums[part], word_likelihoods = measures
         if spam is not None:
             traits[part, HAM_LIKENESS] = weighted.ham_likeness(word_likelihoods.T, known[part, WORD], spam, smoothing)
     traits[:, COVERAGE] = weighted.coverage(known[:, WORD], words)
@@ -223,13 +224,11 @@ def rescored(ledger: Ledger, counted: Counted, sample: Batch) -> Ledger:
     order = ledger.digests.argsort()
     rows = order[find_keys(ledger.digests[order], sample.digests)]
     fresh = held_out(counted, sample, ledger.weights[rows], sample.matrix.sizes[:, WORD], least_count=1)
-    scores, traits = ledger.scores.copy(), ledger.traits.copy()
-    for old, new in ((scores, fresh.scores), (traits[:, PASSAGES], fresh.traits[:, PASSAGES])):
-        drift = new - old[rows]
-        for label in np.unique(sample.labels):
-            old[ledger.labels == label] += drift[sample.labels == label].mean(axis=0)
-        old[rows] = new
-    return ledger._replace(scores=scores, traits=traits)
+    scores, drift = ledger.scores.copy(), fresh.scores - ledger.scores[rows]
+    for label in np.unique(sample.labels):
+        scores[ledger.labels == label] += drift[sample.labels == label].mean(axis=0)
+    scores[rows] = fresh.scores
+    return ledger._replace(scores=scores)
 
 
 def without_spare_copies(batch: Batch, keys: Keys, is_shared: Flags) -> Flags:

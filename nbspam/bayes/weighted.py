@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, chain
-from operator import mul, sub
+from itertools import chain
+from operator import mul
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbspam.bayes.data import Counts, Parameters
 from nbspam.bayes.verdict import Score, TokenWeights, log_odds_of
-from nbspam.mail.tokens import FAMILIES, GROUP_FAMILIES, PASSAGE_FAMILIES, WORD, Tokens, keys_of
+from nbspam.mail.tokens import FAMILIES, WORD, Tokens, keys_of
 
 if TYPE_CHECKING:
     from nbspam.bayes.arrays import Floats, Ints, Matrix
@@ -47,18 +47,6 @@ FAMILIAR_LIKENESS, FAMILIAR_COVERAGE = 0.25, 0.1
 UNFAMILIAR_LOG_ODDS = 2.1  # It is held down as far as this, which is short of what any command files.
 UNFAMILIAR_POWER = 3.5
 
-# A passage alone is weaker evidence than a whole message. From these log-odds it makes the verdict just over 0.9.
-_PASSAGE_BAR, _LOG_ODDS_AT_BAR, _PASSAGE_SLOPE = 4.3, 2.2, 0.15
-# Padding drives a message far towards ham. In one that reads above these log-odds there is none to see through, and
-# the passage is mostly the same evidence again, so its bar is higher.
-_UNPADDED_LOG_ODDS, _UNPADDED_BAR = -1.5, 6.5
-PASSAGE_TOKENS = (20, 24)  # The length of a passage, in known tokens of each of the PASSAGE_FAMILIES.
-OUTSIDE_THE_BODY = [
-    FAMILIES.index(name)
-    for name in ("subject", "markup", "header", "route", "sender", "order", "attribute", "layout", "hidden")
-]
-
-PASSAGE = "one passage reads as spam"
 UNFAMILIAR = "unlike any good mail that the model knows"
 
 _LENGTH, _HIDDEN = FAMILIES.index("length"), FAMILIES.index("hidden")
@@ -134,15 +122,13 @@ class WeightedScorer:
         self._emphasis_power = float(parameters.get("emphasis_power", 0))
         self._scales = [float(parameters.get("scales", {}).get(name, 0)) for name in FAMILIES]
         self._bias = [float(parameters.get("bias", {}).get(name, 0)) for name in classes]
-        self._passage: list[float] = list(map(float, parameters.get("passage", [])))
         self._familiar: list[float] = list(map(float, parameters.get("familiar", [])))
-        numbers = (*self._scales, *self._bias, *self._passage, *self._familiar, math.log(self._smoothing))
+        numbers = (*self._scales, *self._bias, *self._familiar, math.log(self._smoothing))
         is_in_range = all(abs(number) < 1e9 for number in numbers) and 0 <= self._emphasis_power <= 1
         if not is_in_range or len(self._familiar) not in (0, 2):
             raise ValueError("the calibration is malformed")
 
     def token_weights(self, matrix: "Matrix", counts: "Ints") -> TokenWeights:
-
         is_known = counts.any(axis=0)
         likelihoods = self._likelihoods(counts)
         return TokenWeights(on_grid(weights_of(likelihoods, self._emphasis_power)) * is_known, likelihoods * is_known)
@@ -150,25 +136,21 @@ class WeightedScorer:
     def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]:
         known = counts.max(axis=0).nonzero()[0]
         likelihoods = self._likelihoods(counts.take(known, axis=1))
-        measures = measure(matrix.sizes_among(known), likelihoods, self._emphasis_power, self._spam)
+        measures = measure(matrix.sizes_among(known), likelihoods, self._emphasis_power)
         return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))
 
     def score_without_numpy(self, tokens: Tokens, counts: Counts) -> Score:
-        keys = [list(keys_of(group, family)) for group, family in zip(tokens, GROUP_FAMILIES, strict=True)]
+        keys = [list(keys_of(group, family)) for family, group in enumerate(tokens)]
         found = counts.of_few(list(chain.from_iterable(keys)))
         # Most tokens are rare, and share their counts with many others.
         likelihoods_of = {by_class: self._likelihoods_of_one(by_class) for by_class in set(found.values())}
         weights_of = {by_class: self._weights_of_one(likelihoods) for by_class, likelihoods in likelihoods_of.items()}
-        groups = [[weights_of[found[key]] for key in group if key in found] for group in keys]
-        families, classes = groups[: len(FAMILIES)], range(len(self._bias))
+        families = [[weights_of[found[key]] for key in group if key in found] for group in keys]
+        classes = range(len(self._bias))
         sums = [[sum([weights[number] for weights in group]) for group in families] for number in classes]
         words = [likelihoods_of[found[key]] for key in keys[WORD] if key in found]
         word_likelihoods = [sum([on_grid(word[number]) for word in words]) for number in classes]
-        passages = [
-            max(self._worst_passage(groups[family], length), self._worst_passage(further, length))
-            for family, further, length in zip(PASSAGE_FAMILIES, groups[len(FAMILIES) :], PASSAGE_TOKENS, strict=True)
-        ]
-        return self._score(list(map(len, families)), sums, passages, word_likelihoods, len(tokens[WORD]))
+        return self._score(list(map(len, families)), sums, word_likelihoods, len(tokens[WORD]))
 
     def _likelihoods(self, counts: "Ints") -> "Floats":
         likelihoods: Floats = likelihood(counts, [[weight] for weight in self._class_weights], self._smoothing)
@@ -183,27 +165,13 @@ class WeightedScorer:
         factor = emphasis(max(logs) - min(logs), self._emphasis_power)
         return [on_grid(log * factor) for log in logs]
 
-    def _worst_passage(self, weights: list[list[float]], length: int) -> float:
-        if self._spam is None:
-            return 0.0
-        running = [0.0, *accumulate([on_grid(spam_lead(by_class, self._spam)) for by_class in weights])]
-        worst: float = max(map(sub, running, [0.0] * length + running))
-        return worst / math.sqrt(length)
-
-    def _score(
-        self, known: list[int], sums: list[list[float]], passages: list[float], likelihoods: list[float], words: int
-    ) -> Score:
+    def _score(self, known: list[int], sums: list[list[float]], likelihoods: list[float], words: int) -> Score:
         """The arguments are one message's `Measures`, and the number of its words."""
         spam = self._spam
         evidence, factors = family_factors(known, sums, spam)
         score = Score([evidence * bias for bias in self._bias], list(map(mul, self._scales, factors)), sums)
         if spam is None:
             return score
-        if self._passage:
-            leads = [factors[family] * spam_lead([row[family] for row in sums], spam) for family in OUTSIDE_THE_BODY]
-            bar = _UNPADDED_BAR if log_odds_of(spam, score.totals) > _UNPADDED_LOG_ODDS else _PASSAGE_BAR
-            if (excess := sum(map(mul, self._passage, [*passages, *leads, evidence])) - bar) > 0:
-                score.keep_within(PASSAGE, spam, low=_LOG_ODDS_AT_BAR + _PASSAGE_SLOPE * excess)
         if self._familiar and (log_odds := log_odds_of(spam, score.totals)) > UNFAMILIAR_LOG_ODDS:
             familiarity = max(
                 ham_likeness(likelihoods, known[WORD], spam, self._smoothing) / self._familiar[0],
@@ -218,8 +186,6 @@ class WeightedScorer:
 class Measures(NamedTuple):
     known: "Ints"  # (messages, families)
     sums: "Floats"  # (messages, classes, families)
-    passages: "Floats"  # (messages, passage families)
-    """The greatest lead of spam over any run of tokens, or 0."""
     word_likelihoods: "Floats"  # (messages, classes)
     """Summed over the message's known words."""
 
@@ -233,8 +199,8 @@ def weights_of(likelihoods: "Floats", emphasis_power: float) -> "Floats":
     return logs
 
 
-def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float, spam: int | None) -> Measures:
-    """`known` counts the known tokens by message and group, and `likelihoods` are theirs by class and entry.
+def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float) -> Measures:
+    """`known` counts the known tokens by message and family, and `likelihoods` are theirs by class and entry.
 
     The weights lie on a grid, so any sum is exactly the difference of two running totals. That takes few calls into
     numpy, which are most of what one message costs.
@@ -250,27 +216,4 @@ def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float, spam: i
     ends = sizes.cumsum()
     starts = ends - sizes
     sums = (running.take(ends, axis=1) - running.take(starts, axis=1)).reshape(-1, *known.shape)
-    passages = np.zeros((len(known), len(PASSAGE_FAMILIES)))
-    if spam is not None and classes > 1:
-        by_family = dict(zip(PASSAGE_FAMILIES, PASSAGE_TOKENS, strict=True))
-        lengths = np.array([by_family.get(family, 0) for family in GROUP_FAMILIES[: known.shape[1]]])
-        worst = _worst_runs(on_grid(spam_lead(weights, spam)), starts, sizes, lengths[None].repeat(len(known), axis=0))
-        passages = worst.compress(lengths, axis=1).reshape(len(known), -1, len(by_family)).max(axis=1) / np.sqrt(
-            PASSAGE_TOKENS
-        )
-    families = len(FAMILIES)
-    return Measures(
-        known[:, :families], sums[:classes, :, :families].swapaxes(0, 1), passages, sums[classes:, :, WORD].T
-    )
-
-
-def _worst_runs(leads: "Floats", starts: "Ints", sizes: "Ints", lengths: "Ints") -> "Floats":
-    """The greatest sum of a run of each group's entries, or 0. `lengths` are the runs', by message and group."""
-    import numpy as np
-
-    running, runs = np.zeros((2, len(leads) + 1))
-    leads.cumsum(out=running[1:])
-    run_starts = np.maximum(np.arange(1, len(running)) - lengths.repeat(sizes), starts.repeat(sizes))
-    np.subtract(running[1:], running.take(run_starts), out=runs[:-1])
-    worst: Floats = np.maximum(np.maximum.reduceat(runs, starts) * (sizes > 0), 0)
-    return worst.reshape(lengths.shape)
+    return Measures(known, sums[:classes].swapaxes(0, 1), sums[classes:, :, WORD].T)

@@ -52,14 +52,12 @@ def online_order(corpus: Corpus) -> Ints:
 def run_online(corpus: Corpus, order: Ints, progress: Progress | None = None) -> tuple[Floats, Tally]:
     """Each message's scores before it was learned, and the counts that one `learn` for each would have reached."""
     tally, schedule = corpus.empty_tally(), Schedule()
-    stream = corpus.to_count(order)._replace(is_vouched=np.ones(len(order), bool))
+    stream = corpus.batch.take(order)._replace(is_vouched=np.ones(len(order), bool))
     scores, countable = np.zeros((len(order), len(corpus.classes))), None
-    for taught, (whole, message) in enumerate(
-        zip(corpus.batch.take(order).one_by_one(), stream.one_by_one(), strict=True), 1
-    ):
+    for taught, message in enumerate(stream.one_by_one(), 1):
         # Like a real model, it is unsure until it has two classes.
         if np.count_nonzero(tally.messages) > 1:
-            scores[taught - 1] = corpus.scores_with(tally, whole.matrix)[0]
+            scores[taught - 1] = corpus.scores_with(tally, message.matrix)[0]
         if corpus.settings.is_calibrated and schedule.is_due_after([corpus.classes[message.labels[0]]]):
             tally = corpus.empty_tally()
             weighing.add_together(tally, stream.take(np.arange(taught)))

@@ -19,11 +19,11 @@ def logistic(corpus: Corpus) -> Learner:
     """The features are the counts of the tokens that occur more than once in training."""
 
     def learner(train: Ints, test: Ints) -> Floats:
-        batch = corpus.to_count(train)
+        batch = corpus.batch.take(train)
         common = np.bincount(batch.matrix.tokens, minlength=len(corpus.vocabulary.keys)) > 1
         features = np.where(common, np.cumsum(common) - 1, -1)
         weights = fit(batch.matrix.renumbered(features), batch.labels, len(corpus.classes), int(common.sum()))
-        return predict(weights, corpus.to_count(test).matrix.renumbered(features))
+        return predict(weights, corpus.batch.take(test).matrix.renumbered(features))
 
     return learner
 

@@ -93,7 +93,7 @@ def run(source: Source, path: str, options: dict[str, Any], plan: Plan) -> Evalu
     # A comparison reads the messages again, and they may come from a pipe.
     given = list(source.items(settings.spam_label)) if plan.compare else source
     aliases = model.data.aliases if isinstance(model, TextModel) else None
-    reading = Reading(plan.jobs, plan.progress, like=model, to_score=True, aliases=aliases)
+    reading = Reading(plan.jobs, plan.progress, like=model, aliases=aliases)
     trial = _Trial(read_examples(settings, given, reading), plan)
 
     why_folds = (

@@ -26,18 +26,10 @@ FAMILIES = (
 """A family's position seeds the hash of its tokens, so a new family goes at the end."""
 
 WORD, SUBJECT, PAIR = range(3)
-PASSAGE_FAMILIES = (WORD, PAIR)
-"""The families in which the rest of a text is searched for a passage of spam."""
-
 Tokens = list[Collection[bytes]]
-"""Groups of tokens: one for each family in use, and then, for a verdict, the `further_tokens`."""
+"""A group of tokens for each family in use."""
 
-GROUP_FAMILIES = (*range(len(FAMILIES)), *PASSAGE_FAMILIES)
-"""The family of each group."""
-
-_READ_CHARACTERS = 3_000
-# A passage that straddles the end of what is read must be whole in what is searched.
-_OVERLAP_CHARACTERS = 200
+READ_CHARACTERS = 3_000
 _OPENING_CHARACTERS = 80
 # A subject or the names of attachments come first, and must not crowd out the body.
 _LEAD_CHARACTERS = 400
@@ -79,22 +71,10 @@ def shown_text(message: Message) -> str:
     return " ".join(filter(None, (*lead, message.body)))
 
 
-def counted_text(message: Message) -> str:
-    """The text whose every token counts, for spam or against."""
-    return shown_text(message)[:_READ_CHARACTERS]
-
-
-def further_text(message: Message) -> str:
-    """The text that can only count for spam: the rest of a long message, and what a person may never see."""
-    shown = shown_text(message)
-    rest = shown[_READ_CHARACTERS - _OVERLAP_CHARACTERS :] if len(shown) > _READ_CHARACTERS else ""
-    return " ".join(filter(None, (rest, message.subject[_LEAD_CHARACTERS:], message.alt, message.doubtful)))
-
-
 def rich_tokens(message: Message, segmenter: Segmenter) -> Tokens:
     """The tokens of the default method. Each counts once a message, and keeps the place where it first stands."""
     whole = shown_text(message)
-    text = simplified(whole[:_READ_CHARACTERS])
+    text = simplified(whole[:READ_CHARACTERS])
     encoded = text.encode()
     in_order = words(folded(text), segmenter)
     chars = list(map(str.encode, f"^{text[:_OPENING_CHARACTERS]}$")) if text else []
@@ -110,25 +90,18 @@ def rich_tokens(message: Message, segmenter: Segmenter) -> Tokens:
         chars[1:-1],
         char_pairs,
         map(add, char_pairs, char_pairs[2:]),
-        message.markup[:_READ_CHARACTERS].encode().split(),
+        message.markup[:READ_CHARACTERS].encode().split(),
         header,
         route,
         [_length_bucket(len(whole))],
         undisguised_words(message.sender_name[:_LEAD_CHARACTERS], segmenter),
-        undisguised_words(message.alt[:_READ_CHARACTERS], segmenter),
+        undisguised_words(message.alt[:READ_CHARACTERS], segmenter),
         order,
-        message.attributes[:_READ_CHARACTERS].encode().split(),
+        message.attributes[:READ_CHARACTERS].encode().split(),
         [token for token in layout if not token.startswith(b"hidden:")],
         [token.removeprefix(b"hidden:") for token in layout if token.startswith(b"hidden:") and token != b"hidden:0"],
     )
     return list(map(dict.fromkeys, groups))
-
-
-def further_tokens(message: Message, segmenter: Segmenter) -> Tokens:
-    """The tokens of `further_text`, in the PASSAGE_FAMILIES."""
-    if not (in_order := undisguised_words(further_text(message), segmenter)):
-        return [(), ()]
-    return [dict.fromkeys(in_order), dict.fromkeys(map(b" ".join, pairwise(in_order)))]
 
 
 def _header_tokens(headers: str) -> tuple[list[bytes], list[bytes], list[bytes]]:
