@@ -5,12 +5,11 @@ import subprocess
 from pathlib import Path
 
 import nbspam
+from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli.judging import Judged, classify_items
 from nbspam.corrections.learning import correct, read_lessons
 from nbspam.items import Item
 from nbspam.training import train_items
-
-CONFIDENCE = 0.9
 
 
 class Nbspam:
@@ -24,9 +23,9 @@ class Nbspam:
     def learn(self, label: str, mails: list[Item]) -> None:
         correct(read_lessons(label, mails)[0], str(self.path))
 
-    def files(self, mails: list[Item]) -> list[bool]:
+    def files(self, mails: list[Item], bar: float = JUNK_BAR) -> list[bool]:
         """Whether each would go to Junk."""
-        results = classify_items(nbspam.load(self.path), mails, CONFIDENCE)
+        results = classify_items(nbspam.load(self.path), mails, bar)
         return [isinstance(result, Judged) and result.verdict.is_spam for chunk in results for result in chunk]
 
 

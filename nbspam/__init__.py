@@ -41,6 +41,8 @@ COMMANDS = {
     "filter": "classify",
     "learn": "learn",
     "forget": "learn",
+    "allow": "learn",
+    "block": "learn",
     "history": "learn",
     "undo": "learn",
     "serve": "classify",

@@ -78,7 +78,7 @@ class Classifier:
         edit = Edit(self.model_ if hasattr(self, "model_") else self._untrained(), self.jobs)
         messages, _ = read_messages(_items(contents, labels, names))
         lessons = (learning.Lesson(item, message, item.label) for item, message in messages)
-        edit.record([lesson.packed(TRAINING) for lesson in lessons], new_class=True)
+        edit.record([lesson.packed(TRAINING) for lesson in lessons], {}, new_class=True)
         self.model_, self.classes_ = edit.model, all_classes
         return self
 

@@ -129,8 +129,8 @@ def train(
 
 
 def train_items(items: Iterable[Item | Skipped], path: str, *, progress: Progress | None = None) -> Trained:
-    """Train the default method on messages that carry their labels."""
-    return _train(_DEFAULT, items, Reading(progress=progress), path, fresh=False)
+    """Train the default method on a mailbox's messages, which carry the labels of their folders."""
+    return _train(_DEFAULT, items, Reading(progress=progress, is_junk_checked=False), path, fresh=False)
 
 
 def _train(

@@ -31,6 +31,14 @@ def starts_of_runs(values: Ints) -> Flags:
     return first
 
 
+def spans(starts: Ints, ends: Ints) -> Ints:
+    """Every position in the spans, in order."""
+    lengths = ends - starts
+    positions: Ints = np.repeat(ends - np.cumsum(lengths), lengths)
+    positions += np.arange(len(positions))
+    return positions
+
+
 def greatest(values: Ints | Floats, most: int) -> Flags:
     """Mark the `most` greatest values. Of equal values the first are taken."""
     least = np.partition(values, -most)[-most]

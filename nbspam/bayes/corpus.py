@@ -13,6 +13,7 @@ from nbspam.bayes.counting import TRUST, Batch, Ledger, Tally
 from nbspam.bayes.data import Aliases, Layer, ModelData, Table
 from nbspam.bayes.lexicon import build_table, make_segmenter
 from nbspam.bayes.model import Model, TextModel, digests_of, groups_of, make_scorer, tokenize
+from nbspam.bayes.senders import Filed
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.verdict import BEYOND_DOUBT
 from nbspam.bayes.vocabulary import Chunks, Indexed, Vocabulary, index
@@ -22,7 +23,6 @@ from nbspam.items import Item, Skipped, chunks
 from nbspam.labels import name_classes, spam_class, spam_name
 from nbspam.mail.message import (
     Message,
-    fails_dmarc,
     filed_log_odds,
     read_messages,
     sender_address,
@@ -51,6 +51,8 @@ class Reading(NamedTuple):
     """A model whose dictionary or columns to use."""
     unconfirmed: Collection[int] = ()
     """The identities of mail that nbspam filed as spam while in doubt, and that nobody has confirmed."""
+    is_junk_checked: bool = True
+    """If not, a filter may have put the spam where it is, and it costs a contact nothing."""
     aliases: Aliases | None = None
     """Those of the model that will be asked whether it knows the messages."""
 
@@ -77,7 +79,7 @@ class Entry(NamedTuple):
     subject: str
     is_row: bool
     is_unconfirmed: bool
-    is_forged: bool
+    origin: senders.Origin
     sending: Sequence[senders.Event]
 
     def suspect(self, likely: str) -> Suspect:
@@ -102,7 +104,7 @@ class Corpus:
         self.spam = spam_class(self.classes, self.settings.spam_label)
 
     def fit(self, without: Collection[int] = (), replaced: ModelData | None = None) -> ModelData:
-        """Train on all but the messages with these digests. The model that is `replaced` hands its contacts on."""
+        """Train on all but the messages with these digests. A `replaced` model hands on its contacts and rules."""
         with self._lexicon(replaced) as lexicon:
             tally, ledger, batch = self._counted(
                 np.flatnonzero(~np.isin(self.digests, np.array([*without], np.uint64)))
@@ -110,7 +112,7 @@ class Corpus:
             trained = counting.trained_layer(tally, ledger, batch if self.settings.is_calibrated else None)
             table, total = lexicon()
         data = ModelData(self.settings, trained, user_dict=self.reading.user_dict, lexicon=table, lexicon_total=total)
-        return self._with_contacts(data, replaced)
+        return self._with_senders(data, replaced)
 
     def held_out_scores(self, train: Ints, test: Ints) -> Floats:
         return self.scores_with(self._counted(train)[0], self.batch.matrix.take(test))
@@ -159,22 +161,20 @@ class Corpus:
         scores[np.arange(len(scores)), doubted.labels] = -np.inf
         entries = {(entry.digests[0], entry.label): entry for entry in self.entries}
         rows = zip(doubted.digests.tolist(), doubted.labels, scores.argmax(axis=1), strict=True)
-        return [
-            entries[id, self.classes[label]].suspect(self.classes[best]) for id, label, best in rows if id not in but
-        ]
+        names = self.classes
+        return [entries[digest, names[label]].suspect(names[best]) for digest, label, best in rows if digest not in but]
 
-    def _with_contacts(self, data: ModelData, replaced: ModelData | None) -> ModelData:
-        earlier = replaced.contacts.as_dict().items() if replaced else ()
-        written = senders.latest_events([*earlier, *(event for entry in self.entries for event in entry.sending)])
-        spam = (entry for entry, label in zip(self.entries, self.labels, strict=True) if label == self.spam)
-        junked = [
-            (entry.digests[0], *senders.junking(entry.sender, entry.arrival))
-            for entry in (spam if written else ())
-            if not entry.is_forged
-        ]
-        junked = sorted(event for event in junked if event[1] in written)
-        table = Table.of(senders.latest_events(event[1:] for event in junked), "d")
-        return data._replace(contacts=Table.of(written, "d"), junked=table, junked_in_training=junked)
+    def _with_senders(self, data: ModelData, replaced: ModelData | None) -> ModelData:
+        sent = (event for entry in self.entries for event in entry.sending)
+        is_spam = (self.labels == self.spam).tolist()
+        filed = list(map(Filed, (entry.origin for entry in self.entries), is_spam))
+        # Of mail with one date, or none, the spam counts as the later.
+        filed.sort(key=lambda one: (one.origin.date, one.is_spam))
+        return data._replace(
+            contacts=senders.with_contacts((replaced or data).contacts, sent),
+            trained_senders=senders.records_of(filed, self.reading.is_junk_checked),
+            rules=replaced.rules if replaced else (),
+        )
 
     def _lexicon(self, replaced: ModelData | None) -> AbstractContextManager[Callable[[], tuple[Table, int]]]:
         """Yields a function that returns the model's lexicon, which only a model that knows Chinese needs."""
@@ -223,7 +223,12 @@ def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Re
     entries = [entry for entry, reason in zip(entries, reasons, strict=True) if not reason]
     numbers = {name: number for number, name in enumerate(sorted({entry.label for entry in entries}))}
     digests = np.array([entry.digests[0] for entry in entries], np.uint64)
-    batch = Batch.of(matrix, digests, np.array([numbers[entry.label] for entry in entries]))
+    batch = Batch.of(
+        matrix,
+        digests,
+        np.array([numbers[entry.label] for entry in entries]),
+        [entry.origin for entry in entries],
+    )
     return Corpus(settings, reading, segmenter, list(numbers), batch, vocabulary, entries, skipped)
 
 
@@ -238,7 +243,7 @@ def _entry(item: Item, message: Message, reading: Reading) -> Entry:
         subject=title(message),
         is_row=isinstance(item.content, str),
         is_unconfirmed=message.identity in reading.unconfirmed or (stamped is not None and stamped < BEYOND_DOUBT),
-        is_forged=fails_dmarc(message),
+        origin=senders.origin_of(message, item.arrival),
         sending=senders.sending(message, item.arrival) if item.is_sent else (),
     )
 

@@ -19,6 +19,7 @@ from nbspam.bayes.arrays import (
     starts_of_runs,
 )
 from nbspam.bayes.data import Column, Layer, ModelData, Parameters
+from nbspam.bayes.senders import Origin
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.vocabulary import Vocabulary, lines_where
 from nbspam.labels import spam_class
@@ -37,14 +38,17 @@ class Batch(NamedTuple):
     digests: Keys  # (messages,)
     labels: Ints  # (messages,)
     """Numbers of classes."""
+    senders: Keys  # (messages, 2)
+    """The keys of the firm and of the address that each message came from, or 0."""
     copies: Ints  # (messages,)
     """How many equal rows of a table each message stands for."""
     is_vouched: Flags  # (messages,)
     """Whether a person picked this very message out to correct it, so that its label is never wholly doubted."""
 
     @staticmethod
-    def of(matrix: Matrix, digests: Keys, labels: Ints) -> "Batch":
-        return Batch(matrix, digests, labels, np.ones(len(labels), np.int64), np.zeros(len(labels), bool))
+    def of(matrix: Matrix, digests: Keys, labels: Ints, origins: Sequence[Origin] = ()) -> "Batch":
+        keys = np.array([(origin.owner, origin.sender) for origin in origins] or np.zeros((len(labels), 2)), np.uint64)
+        return Batch(matrix, digests, labels, keys, np.ones(len(labels), np.int64), np.zeros(len(labels), bool))
 
     def take(self, messages: Ints) -> "Batch":
         if np.array_equal(messages, np.arange(len(self.labels))):

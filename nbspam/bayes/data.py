@@ -165,6 +165,15 @@ class Base(NamedTuple):
     """The base's, when the personal model was made."""
 
 
+class Rule(NamedTuple):
+    """What `allow` or `block` was told. A later one for the same entry overrules it."""
+
+    time: float
+    action: str
+    entry: str
+    """An address or an @domain."""
+
+
 class ModelData(NamedTuple):
     settings: Settings
     trained: Layer = NO_LAYER
@@ -177,11 +186,11 @@ class ModelData(NamedTuple):
     """By digest, the messages that must get the label that they were taught: its number in `pinned_labels`."""
     pinned_labels: Sequence[str] = ()
     contacts: Table = Table.of({}, "d")
-    """Whom the user writes to, as `senders.py` describes."""
-    junked: Table = Table.of({}, "d")
-    """Whose mail the user has junked, in the same way."""
-    junked_in_training: Sequence[tuple[int, int, float]] = ()
-    """Trained spam from a contact: its digest, and the event that holds unless the message is corrected."""
+    """Records, as `senders.py` describes them, of whom the user writes to. Training again keeps them."""
+    trained_senders: Table = Table.of({}, "d")
+    taught_senders: Table = Table.of({}, "d")
+    """Records that follow from the corpus, and from the journal."""
+    rules: Sequence[Rule] = ()
     user_dict: str = ""
     lexicon: Table = Table.of({}, "I")
     """jieba's dictionary with the user's words, if the model knows Chinese."""

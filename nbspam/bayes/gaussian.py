@@ -107,10 +107,10 @@ class GaussianModel(Model):
         scores: Floats = self.bias + sum(terms)
         return scores
 
-    def judge(self, table: FeatureTable, min_confidence: float = 0) -> list[Verdict]:
+    def judge(self, table: FeatureTable, min_confidence: float | None = 0) -> list[Verdict]:
         return [decide(row, self.classes, self.spam, min_confidence) for row in self.scores(table.columns).tolist()]
 
-    def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
+    def classify_many(self, messages: Iterable[Input], min_confidence: float | None = 0) -> list[Verdict]:
         """Each is one row, such as "150,7.2"."""
         return [self.judge(self._one_row(row), min_confidence)[0] for row in contents_of(messages)]
 

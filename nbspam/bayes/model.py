@@ -3,9 +3,11 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import TYPE_CHECKING, SupportsBytes
 
 from nbspam.bayes.data import Aliases, Counts, ModelData, find_value
+from nbspam.bayes.senders import Senders
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.verdict import BEYOND_DOUBT, Score, TokenWeights, Verdict, decide
 from nbspam.bayes.weighted import WeightedScorer
@@ -41,12 +43,12 @@ class Model(ABC):
     sizes: dict[str, int]
     """The number of messages in each class."""
 
-    def classify(self, message: Input, min_confidence: float = 0) -> Verdict:
-        """The label is "unsure" if no class reaches `min_confidence`."""
+    def classify(self, message: Input, min_confidence: float | None = 0) -> Verdict:
+        """The label is "unsure" if no class reaches `min_confidence`. With None, it is the one that `filter` gives."""
         return self.classify_many([message], min_confidence)[0]
 
     @abstractmethod
-    def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
+    def classify_many(self, messages: Iterable[Input], min_confidence: float | None = 0) -> list[Verdict]:
         """The same as `classify` on each, but faster."""
 
     @abstractmethod
@@ -133,8 +135,7 @@ class TextModel(Model):
         self.spam = spam_class(self.classes, self.settings.spam_label)
         self.scorer = make_scorer(self.settings, self.counts, self.spam)
         self.segmenter: Segmenter = base.segmenter if base else _segmenter(data)
-        self._contacts = [table for file in self._files for table in (file.contacts, file.junked)]
-        self._has_contacts = any(len(file.contacts.keys) for file in self._files)
+        self._senders = Senders(self._files)
         self._characters_seen: int = base._characters_seen if base else 0
         if base:
             self.counts.indexes = dict(base.counts.indexes)
@@ -142,7 +143,7 @@ class TextModel(Model):
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return TextModel, (self.data, self.base)
 
-    def classify_many(self, messages: Iterable[Input], min_confidence: float = 0) -> list[Verdict]:
+    def classify_many(self, messages: Iterable[Input], min_confidence: float | None = 0) -> list[Verdict]:
         from nbspam.workers import in_chunks
 
         chunks = in_chunks(list(contents_of(messages)))
@@ -159,7 +160,7 @@ class TextModel(Model):
 
         return np.concatenate([np.zeros(0, np.uint64), *(layer.digests().array() for layer in self.counts.layers)])
 
-    def judge(self, messages: Sequence[Message], min_confidence: float = 0) -> list[Verdict]:
+    def judge(self, messages: Sequence[Message], min_confidence: float | None = 0) -> list[Verdict]:
         """Classify messages that are already read. Many at once is faster than one by one."""
         return [decide(score.totals, self.classes, self.spam, min_confidence) for score in self.scores(messages)]
 
@@ -190,14 +191,12 @@ class TextModel(Model):
         return [score for block in blocks for score in self.scorer.scores(block, self.counts.of_many(block.tokens))]
 
     def _apply_overrides(self, message: Message, score: Score) -> None:
-        """A message that was taught gets its label, and mail from a contact is not spam, whatever their tokens say."""
+        """A message that was taught gets its label, and some senders settle a verdict, whatever the tokens say."""
         if (label := self._pinned_label(message)) in self.classes:
             score.keep_within(TAUGHT, self.classes.index(label), low=BEYOND_DOUBT)
-        elif self._has_contacts and self.spam is not None:
-            from nbspam.bayes.senders import why_trusted
-
-            if reason := why_trusted(message, self._contacts):
-                score.keep_within(reason, self.spam, high=-BEYOND_DOUBT)
+        elif self.spam is not None and (standing := self._senders.standing(message)):
+            reason, is_spam = standing
+            score.keep_within(reason, self.spam, *((BEYOND_DOUBT, inf) if is_spam else (-inf, -BEYOND_DOUBT)))
 
     def _pinned_label(self, message: Message) -> str:
         for file in self._files:
@@ -209,7 +208,14 @@ class TextModel(Model):
     def hold(self) -> None:
         for file in self._files:
             layers = (column for layer in (file.trained, file.taught) for column in (layer.keys, layer.counts))
-            for column in (*layers, *file.pinned, *file.contacts, *file.junked, *file.lexicon):
+            for column in (
+                *layers,
+                *file.pinned,
+                *file.contacts,
+                *file.trained_senders,
+                *file.taught_senders,
+                *file.lexicon,
+            ):
                 column.hold()
 
     def warm(self) -> None:

@@ -1,53 +1,170 @@
-"""People whom the user writes to. Their mail, and any reply to the user's, is never called spam.
+"""What a model remembers of senders, by which some mail is good, or spam, whatever its words.
 
-A model keeps, by the key of an address or a Message-ID, the time of the last event: above 0 if the user wrote to the
-address or sent the message, and below 0 if they junked mail from it. The latest event decides.
+A *sender* is an address together with its proof: what the receiving server could verify. So a forgery is another
+sender, which gets none of the real one's trust and cannot spoil it.
+
+A record is the time of an event under a key: above 0 for a good one, below 0 for a bad one. The latest decides.
 """
 
+import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from nbspam.bayes.data import find_value
-from nbspam.mail.message import Message, envelope, fails_dmarc, replies_to, sender_address
+from nbspam.bayes.data import ModelData, Rule, Table, find_value
+from nbspam.mail import message as mail
+from nbspam.mail.message import FAILED, PASSED, Message
 from nbspam.mail.tokens import key_of
 
-if TYPE_CHECKING:
-    from nbspam.bayes.data import Table
+ALLOW, BLOCK, UNLIST = "allow", "block", "unlist"
+# So many good messages earn trust, and each spam takes as many away.
+_OFTEN_KEPT = 3
+_JUNKED_TO_BLOCK = 2
+# A sender's key is for the mail that was trained on. With these bits flipped it is for what the user did by hand.
+_BY_HAND, _BLOCKED = 1, 2
+# No later event undoes this one. It is that of the user's own address, from which spam often claims to come.
+_NEVER_AGAIN = -1e18
+_LONG_AGO = 1.0
+# At these, each address is another person. Any other domain is taken for one firm.
+_PROVIDERS = """126 139 163 189 aliyun aol fastmail foxmail gmail gmx googlemail hotmail icloud live mail me msn outlook
+    proton protonmail qq sina sohu web yahoo yandex yeah"""
+_PUBLIC_PROVIDERS = frozenset(_PROVIDERS.split())
 
 Event = tuple[int, float]
 
-# Spam often claims to come from its recipient, so no later event makes the user's own address a contact.
-_OWN_ADDRESS = -1e18
+
+class Origin(NamedTuple):
+    """Where and when a message came from. The keys are 0 if it has no sender."""
+
+    sender: int = 0
+    owner: int = 0
+    """The firm or the person, which may have many addresses."""
+    cites: Sequence[int] = ()
+    """The Message-IDs that it answers."""
+    date: float = _LONG_AGO
 
 
-def why_trusted(message: Message, tables: Sequence["Table"]) -> str:
-    """The reason that a message cannot be spam, or "" if there is none."""
+class Filed(NamedTuple):
+    """A message that was trained on or taught."""
 
-    def latest(keys: list[int]) -> float:
-        times: list[float] = [find_value(*table, key) or 0.0 for table in tables for key in keys]
-        return max(times, key=abs, default=0.0)
+    origin: Origin
+    is_spam: bool
+    corrected: float | None = None
+    """When, if the user did that by hand."""
 
-    sender = sender_address(message)
-    last_event = latest([key_of(sender)]) if sender else 0.0
-    if last_event < 0 or fails_dmarc(message):
-        return ""
-    if last_event > 0:
-        return "from someone you write to"
-    return "a reply to your mail" if latest([key_of(f"<{id}>") for id in replies_to(message)]) > 0 else ""
+
+def origin_of(message: Message, arrival: float | None) -> Origin:
+    if not (address := mail.sender_address(message)):
+        return Origin(cites=_cited(message))
+    domain = mail.registered_domain(address)
+    owner = address if domain.partition(".")[0] in _PUBLIC_PROVIDERS else domain
+    sender = _key(address, mail.sender_proof(message))
+    return Origin(sender, key_of(owner), _cited(message), _past(arrival or mail.date_of(message)))
 
 
 def sending(message: Message, arrival: float | None) -> list[Event]:
-    """The events of a message that the user sent."""
-    sender, recipients, message_id, date = envelope(message)
-    names = [*recipients, f"<{message_id}>"] if message_id else recipients
-    events = [(key_of(name), max(date or arrival or 1.0, 1.0)) for name in names]
-    return [*events, (key_of(sender), _OWN_ADDRESS)] if sender else events
+    """The contacts that a sent message makes: its recipients and its own Message-ID, unless no person meant it so."""
+    sender, recipients, message_id, date = mail.envelope(message)
+    names = [] if mail.is_automatic(message) else [*recipients, *[f"<{message_id}>"] * bool(message_id)]
+    events = [(key_of(name), _past(date or arrival)) for name in names]
+    return [*events, (key_of(sender), _NEVER_AGAIN)] if sender else events
 
 
-def junking(sender: str, time: float | None) -> Event:
-    return key_of(sender), -max(time or 1.0, 1.0)
+def with_contacts(contacts: Table, events: Iterable[Event]) -> Table:
+    return Table.of(dict(sorted([*contacts.as_dict().items(), *events], key=lambda event: abs(event[1]))), "d")
 
 
-def latest_events(events: Iterable[Event]) -> dict[int, float]:
-    """At the same moment, writing to someone wins over junking their mail."""
-    return dict(sorted(events, key=lambda event: (abs(event[1]), event[1])))
+def records_of(mails: Iterable[Filed], is_junk_checked: bool = True) -> Table:
+    """The messages come in the order in which they were filed. Spam that nobody checked may be a filter's mistake."""
+    records: dict[int, float] = {}
+    kept, junked = Counter[int](), Counter[int]()
+    for (sender, _, cites, date), is_spam, corrected in mails:
+        if is_spam and is_junk_checked:
+            # Whoever has seen one of the user's Message-IDs can cite it, so spam that does so uses it up.
+            records |= dict.fromkeys(cites, _NEVER_AGAIN)
+        if corrected:
+            records[sender ^ _BY_HAND] = -corrected if is_spam else corrected
+            kept[sender], junked[sender] = 0, junked[sender] + 1 if is_spam else 0
+            if junked[sender] >= _JUNKED_TO_BLOCK:
+                records[sender ^ _BLOCKED] = -corrected
+        elif is_spam and is_junk_checked:
+            records[sender], kept[sender] = -date, kept[sender] - _OFTEN_KEPT
+        else:
+            kept[sender] += -_OFTEN_KEPT if is_spam else date > -records.get(sender ^ _BY_HAND, 0)
+            records[sender] = date if kept[sender] >= _OFTEN_KEPT else min(records.get(sender, 0.0), 0.0)
+    return Table.of({key: when for key, when in records.items() if key > _BLOCKED}, "d")
+
+
+def listed(rules: Iterable[Rule]) -> dict[str, str]:
+    """For each address and @domain that is on a list, ALLOW or BLOCK."""
+    return {entry: action for entry, action in {rule.entry: rule.action for rule in rules}.items() if action != UNLIST}
+
+
+class Senders:
+    """The records of a model, and of its base."""
+
+    def __init__(self, files: Sequence[ModelData]) -> None:
+        """A personal model comes before its base."""
+        tables = (table for file in files for table in (file.contacts, file.trained_senders, file.taught_senders))
+        self._tables = [table for table in tables if len(table.keys)]
+        self._listed = {entry: action for file in files[::-1] for entry, action in listed(file.rules).items()}
+        # The textbook methods stay as the textbook has them, except for the people that the user names or writes to.
+        self._judges_by_record = files[0].settings.is_calibrated
+
+    def standing(self, message: Message) -> tuple[str, bool] | None:
+        """The reason that its sender settles a message's verdict, if there is one, and whether as spam."""
+        if not (self._tables or self._listed) or not message.raw_fields:
+            return None
+        address, proof = mail.sender_address(message), mail.sender_proof(message)
+        action, entry = self._listing(address)
+        if action == BLOCK:
+            return f"you block {entry}", True
+        # Where the address is known to come with a proof, mail without that proof may be anybody's.
+        may_be_forged = proof == FAILED or (proof != PASSED and self._has_record(_key(address, PASSED)))
+        if action == ALLOW and not may_be_forged:
+            return f"you allow {entry}", False
+        if (wrote := self._latest(key_of(address))) == _NEVER_AGAIN:
+            return None
+        wrote = 0.0 if wrote > 0 and (may_be_forged or proof not in (PASSED, "")) else wrote
+        sender = _key(address, proof)
+        filed, by_hand = self._latest(sender), self._latest(sender ^ _BY_HAND)
+        if self._judges_by_record and -by_hand > max(wrote, 0) and self._latest(sender ^ _BLOCKED) == by_hand:
+            return "from a sender whom you have junked twice", True
+        if proof == FAILED:
+            return None
+        junked = -min(filed, by_hand, wrote, 0)
+        if self._judges_by_record and by_hand > 0:
+            return "from a sender whom you have rescued", False
+        if wrote > 0 and wrote >= junked:
+            return "from someone you write to", False
+        if self._judges_by_record and filed > junked:
+            return "from a sender whose mail you keep", False
+        if not junked and any(self._latest(key) > 0 for key in _cited(message)):
+            return "a reply to your mail", False
+        return None
+
+    def _listing(self, address: str) -> tuple[str, str]:
+        """The entry that is closest to the address wins: the address, its domain, and then each domain above that."""
+        labels = address.rpartition("@")[2].split(".") if self._listed else []
+        entries = [address, *("@" + ".".join(labels[start:]) for start in range(len(labels)))]
+        return next(((self._listed[entry], entry) for entry in entries if entry in self._listed), ("", ""))
+
+    def _has_record(self, sender: int) -> bool:
+        return any(find_value(*table, key) is not None for table in self._tables for key in (sender, sender ^ _BY_HAND))
+
+    def _latest(self, key: int) -> float:
+        times: list[float] = [find_value(*table, key) or 0.0 for table in self._tables]
+        return max(times, key=abs, default=0.0)
+
+
+def _key(address: str, proof: str) -> int:
+    return key_of(f"{address} {proof}")
+
+
+def _cited(message: Message) -> list[int]:
+    return [key_of(f"<{id}>") for id in mail.replies_to(message)]
+
+
+def _past(date: float | None) -> float:
+    """A date in the future would win over all that the user does until then."""
+    return date if date and _LONG_AGO < date < time.time() + 86_400 else _LONG_AGO

@@ -1,8 +1,12 @@
-"""The choices that a model is trained with, and keeps."""
+"""The choices that a model is trained with and keeps, and the bars at which its verdicts are acted on."""
 
 from typing import NamedTuple
 
 from nbspam.errors import UsageError
+
+# From these probabilities of spam, mail goes to Junk, or is unsure. A good message in Junk is far worse than a spam in
+# the inbox, so the first is high. docs/accuracy.md has what each costs.
+JUNK_BAR, UNSURE_BAR = 0.99, 0.9
 
 TEXT_METHODS = ("weighted", "multinomial", "mixed", "bernoulli")
 METHODS = (*TEXT_METHODS, "gaussian")

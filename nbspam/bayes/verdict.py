@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from operator import mul
 from typing import TYPE_CHECKING, NamedTuple
 
+from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.labels import UNSURE
 
 if TYPE_CHECKING:
@@ -28,12 +29,19 @@ class Verdict(NamedTuple):
     is_spam: bool
 
 
-def decide(scores: Sequence[float], classes: Sequence[str], spam: int | None, min_confidence: float = 0) -> Verdict:
+def decide(
+    scores: Sequence[float], classes: Sequence[str], spam: int | None, min_confidence: float | None = 0
+) -> Verdict:
+    """With no `min_confidence`, spam needs the JUNK_BAR, is unsure from the UNSURE_BAR, and below that is no spam."""
     if len(classes) < 2:
         return Verdict(UNSURE, 0.0, 0.5, dict.fromkeys(classes, 0.0), False)
     best, total = winner(scores, spam), log_sum_exp(scores)
     log_odds = log_odds_of(best if spam is None else spam, scores)
-    is_sure = math.exp(scores[best] - total) >= min_confidence
+    if min_confidence is None and spam is not None:
+        if probability(log_odds) < UNSURE_BAR:
+            best = winner([-math.inf if number == spam else score for number, score in enumerate(scores)], spam)
+        min_confidence = JUNK_BAR if best == spam else 0
+    is_sure = math.exp(scores[best] - total) >= (UNSURE_BAR if min_confidence is None else min_confidence)
     log_posteriors = dict(zip(classes, [score - total for score in scores], strict=True))
     label = classes[best] if is_sure else UNSURE
     return Verdict(label, log_odds, probability(log_odds), log_posteriors, is_sure and best == spam)
@@ -71,12 +79,12 @@ class Score:
         self.adjustments: list[tuple[str, int, float]] = []
         """The reason for each, its class, and what it adds to that class's score."""
 
-    def keep_within(self, reason: str, subject: int, low: float = -1e300, high: float = 1e300) -> None:
+    def keep_within(self, reason: str, subject: int, low: float = -math.inf, high: float = math.inf) -> None:
         """Adjust one class's score as far as it takes to bring its log-odds within these bounds."""
         log_odds = log_odds_of(subject, self.totals)
-        if shift := min(max(log_odds, low), high) - log_odds:
-            self.totals[subject] += shift
-            self.adjustments.append((reason, subject, shift))
+        shift = min(max(log_odds, low), high) - log_odds
+        self.totals[subject] += shift
+        self.adjustments.append((reason, subject, shift))
 
 
 class TokenWeights(NamedTuple):

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from nbspam.bayes.arrays import Bytes, Flags, Ints, KeyIndex, Keys, Matrix, find_keys, greatest, starts_of_runs
+from nbspam.bayes.arrays import Bytes, Flags, Ints, KeyIndex, Keys, Matrix, find_keys, greatest, spans, starts_of_runs
 from nbspam.mail.tokens import Tokens, token_name
 
 # Work goes in blocks that stay in the cache: fresh memory costs more than the work itself.
@@ -79,7 +79,7 @@ def take_lines(text: Bytes, lines: Ints) -> Bytes:
     bounds = _line_bounds(text)
     starts, ends = bounds[lines], bounds[lines + 1]
     blocks = (slice(start, start + _BLOCK_LINES) for start in range(0, len(starts), _BLOCK_LINES))
-    return np.concatenate([text.take(_positions(starts[block], ends[block])) for block in blocks])
+    return np.concatenate([text.take(spans(starts[block], ends[block])) for block in blocks])
 
 
 def _line_bounds(text: Bytes) -> Ints:
@@ -88,14 +88,6 @@ def _line_bounds(text: Bytes) -> Ints:
     ends = [np.flatnonzero(text[start : start + _BLOCK_BYTES] == ord("\n")) + (start + 1) for start in starts]
     bounds: Ints = np.concatenate([[0], *ends])
     return bounds
-
-
-def _positions(starts: Ints, ends: Ints) -> Ints:
-    """Every position in the spans, in order."""
-    lengths = ends - starts
-    positions: Ints = np.repeat(ends - np.cumsum(lengths), lengths)
-    positions += np.arange(len(positions))
-    return positions
 
 
 class Indexed(NamedTuple):
@@ -118,7 +110,7 @@ def index(messages: Iterable[Tokens], groups: int) -> Indexed:
     positions = np.empty(len(keys), np.int32)
     positions[order] = np.cumsum(is_first, dtype=np.int32) - 1
     entries = order[is_first]
-    families = keyed.groups()[entries]
+    families = keyed.groups()[entries].astype(np.uint8)
     return Indexed(Matrix(positions, sizes), Vocabulary(keys[entries], families, take_lines(as_text(lines), entries)))
 
 

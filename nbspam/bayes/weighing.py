@@ -5,12 +5,24 @@ It is named by a header field, as "header:x-acme-result", or by a token of the t
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nbspam.bayes import calibration, weighted
-from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, has_count, log_softmax, starts_of_runs
+from nbspam.bayes.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    Keys,
+    Matrix,
+    find_keys,
+    has_count,
+    log_softmax,
+    spans,
+    starts_of_runs,
+)
 from nbspam.bayes.calibration import Fit, true_classes
 from nbspam.bayes.counting import COVERAGE, HAM_LIKENESS, TRAITS, TRUST, Batch, Ledger, Tally, joined
 from nbspam.bayes.vocabulary import Vocabulary
@@ -82,20 +94,20 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     weights = batch.copies * max(
         old.weights.sum() // old.copies.sum() if len(old.copies) else weighted.MESSAGE_WEIGHT, 1
     )
+    before = Counted(counts, tally.weights, tally.parameters.get("smoothing", 1), emphasis_power, tally.spam)
     errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
     for done in range(1, weighted.ROUNDS + 2):
         class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
         trial = Counted(_with_batch(counts, batch, weights), class_weights, smoothing, emphasis_power, tally.spam)
-        least_count = tally.least_count if done > weighted.ROUNDS else None
-        new = held_out(trial, batch, weights, words, least_count)
-        everything = joined([rescored(old, trial, sample) if sample else old, new], classes)
+        is_last = done > weighted.ROUNDS
+        new = held_out(trial, batch, weights, words, tally.least_count if is_last else None)
+        new.traits[:, TRUST] = trusts / weighted.ROUNDS
+        everything = joined([_rescored(old, before, trial, sample) if sample else old, new], classes)
         fit = calibration.fit_families(everything, tally.spam, families, fit)
-        surprise, trust = _judged(fit, everything, everything.scores[:, families], tally.spam)
-        everything.traits[:, TRUST], new.traits[:, TRUST] = trust, trust[len(old.labels) :]
-        if done <= weighted.ROUNDS:
+        if not is_last:
             # Means over the rounds, since a message that one round weighs little looks harder in the next.
-            errors += surprise[len(old.labels) :]
-            trusts += new.traits[:, TRUST]
+            surprise, trust = _judged(fit, new, new.scores[:, families], tally.spam)
+            errors, trusts = errors + surprise, trusts + trust
             weights = _weights(errors / done, trusts / done, batch)
     assert fit is not None
     tally.parameters = {
@@ -170,10 +182,11 @@ class Counted(NamedTuple):
 
 
 def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_count: int | None) -> Ledger:
-    """The batch's rows, where the counts hold each of its messages with its weight. `words` are by message.
+    """Score each message as if it had not been counted. The counts hold it with its weight, and it has so many `words`.
 
-    With a `least_count`, a token is known only if the other messages give it that much, as in the finished model,
-    and the rows get their traits. Without one, every token is taken as known, which is quicker and near enough.
+    With a `least_count`, the rows are fit to calibrate on. All the sender's mail is held out, so that the model learns
+    how sure to be of a stranger. A token is known only if the rest give it that count, as in the finished model.
+    Without one, every token is taken as known, which is quicker and near enough for weighing.
     """
     counts, class_weights, smoothing, emphasis_power, spam = counted
     classes, spam = len(counts), spam if len(counts) > 1 else None
@@ -182,12 +195,17 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
     by_token = weighted.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
     known = batch.matrix.sizes.copy()
     sums, traits = np.zeros((len(known), classes, known.shape[1])), np.zeros((len(known), TRAITS), np.float32)
+    of_senders, end = _weights_of_senders(batch, weights, len(totals)) if least_count else None, 0
     for part, block in batch.matrix.blocks():
-        labels, taken_out = batch.labels[part], weights[part].astype(np.float32)
-        if least_count:
-            block = block.where(totals.take(block.tokens) - block.per_entry(taken_out) >= least_count)
+        labels = batch.labels[part]
+        if of_senders:
+            taken_out, from_tokens = of_senders[0][part], of_senders[1][end : (end := end + len(block.tokens))]
+            is_known = totals.take(block.tokens) - from_tokens >= least_count
+            block, from_tokens = block.where(is_known), from_tokens[is_known]
+        else:
+            from_tokens = block.per_entry(taken_out := weights[part].astype(np.float32))
         tokens, entry_labels = block.tokens.astype(np.intp), block.per_entry(labels)
-        others = np.maximum(counts.take(entry_labels * counts.shape[1] + tokens) - block.per_entry(taken_out), 0)
+        others = np.maximum(counts.take(entry_labels * counts.shape[1] + tokens) - from_tokens, 0)
         in_class = weighted.likelihood(
             others, block.per_entry(np.maximum(class_weights[labels] - taken_out, 1)), smoothing
         )
@@ -216,18 +234,43 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
     )
 
 
-def rescored(ledger: Ledger, counted: Counted, sample: Batch) -> Ledger:
+def _weights_of_senders(batch: Batch, weights: Ints, tokens: int) -> tuple[Floats, Floats]:
+    """What each message's sender added to the weight of its class, and to that class's count of each of its entries."""
+    lengths, in_class = batch.matrix.sizes.sum(axis=1), weights.astype(np.float32)
+    starts, in_counts, counts = lengths.cumsum() - lengths, in_class.repeat(lengths), np.zeros(tokens, np.int64)
+    for label in np.unique(batch.labels):
+        members = np.flatnonzero(batch.labels == label)
+        for own in _by_sender(batch.senders, members, weighted.MOST_HELD_OUT * len(members)):
+            entries = spans(starts[own], starts[own] + lengths[own])
+            positions = batch.matrix.tokens[entries]
+            np.add.at(counts, positions, weights[own].repeat(lengths[own]))
+            in_class[own], in_counts[entries] = weights[own].sum(), counts[positions]
+            counts[positions] = 0
+    return in_class, in_counts
+
+
+def _by_sender(senders: Keys, messages: Ints, most: float) -> Iterator[Ints]:
+    """Groups of several messages from one firm or, if that has more than the `most`, from each of its addresses."""
+    messages = messages[senders[messages, 0] != 0]
+    messages = messages[senders[messages, 0].argsort()]
+    for own in np.split(messages, np.flatnonzero(starts_of_runs(senders[messages, 0]))):
+        if 1 < len(own) <= most:
+            yield own
+        elif len(own) > max(most, 1) and senders.shape[1] > 1:
+            yield from _by_sender(senders[:, 1:], own, most)
+
+
+def _rescored(ledger: Ledger, before: Counted, now: Counted, sample: Batch) -> Ledger:
     """Bring old rows up to date with new counts. Their messages are gone, so each class moves as its sample does.
 
     Without this, ham that was scored against little spam would seem safer than it is once much spam has been taught.
     """
     order = ledger.digests.argsort()
     rows = order[find_keys(ledger.digests[order], sample.digests)]
-    fresh = held_out(counted, sample, ledger.weights[rows], sample.matrix.sizes[:, WORD], least_count=1)
-    scores, drift = ledger.scores.copy(), fresh.scores - ledger.scores[rows]
+    old, new = (held_out(one, sample, ledger.weights[rows], sample.matrix.sizes[:, WORD], 1) for one in (before, now))
+    scores = ledger.scores.copy()
     for label in np.unique(sample.labels):
-        scores[ledger.labels == label] += drift[sample.labels == label].mean(axis=0)
-    scores[rows] = fresh.scores
+        scores[ledger.labels == label] += (new.scores - old.scores)[sample.labels == label].mean(axis=0)
     return ledger._replace(scores=scores)
 
 

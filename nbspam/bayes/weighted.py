@@ -35,6 +35,7 @@ MOST_FOR_ONE = 0.35  # Of a message that comes alone, so that one wrong correcti
 USUAL_SCALE = 0.1
 PULL_TO_USUAL, PULL_TOGETHER, PULL_ON_BIAS = 7.0, 10.0, 0.2
 POOLED_MESSAGES = 10  # Each class's share of wrong labels is drawn to that of all classes, as if by so many messages.
+MOST_HELD_OUT = 0.25  # Of a class, as one sender. In an office, one firm has written nearly all the good mail.
 SHARE_WITHOUT_DELIVERY = 0.3  # New mail may come by another way, so part of the fit is to messages without headers.
 
 # Giveaways.
@@ -44,10 +45,12 @@ MOST_OF_TEXT = 0.25  # Marks that make up more of the spam's text are the spam i
 
 # Mail is unfamiliar below both this share of the usual ham's likeness and this quantile of the ham's coverage.
 FAMILIAR_LIKENESS, FAMILIAR_COVERAGE = 0.25, 0.1
-UNFAMILIAR_LOG_ODDS = 2.1  # It is held down as far as this, which is short of what any command files.
+FEWEST_WORDS = 5  # So is mail with fewer words, whose few characters and header fields say little of a person.
+UNFAMILIAR_LOG_ODDS = 2.1  # It is held down as far as this, which is just short of the UNSURE_BAR.
 UNFAMILIAR_POWER = 3.5
 
 UNFAMILIAR = "unlike any good mail that the model knows"
+TOO_SHORT = "too few words to tell"
 
 _LENGTH, _HIDDEN = FAMILIES.index("length"), FAMILIES.index("hidden")
 # Adding this and taking it away again rounds a float to a multiple of 2⁻²⁰.
@@ -170,16 +173,15 @@ class WeightedScorer:
         spam = self._spam
         evidence, factors = family_factors(known, sums, spam)
         score = Score([evidence * bias for bias in self._bias], list(map(mul, self._scales, factors)), sums)
-        if spam is None:
+        if spam is None or (log_odds := log_odds_of(spam, score.totals)) <= UNFAMILIAR_LOG_ODDS:
             return score
-        if self._familiar and (log_odds := log_odds_of(spam, score.totals)) > UNFAMILIAR_LOG_ODDS:
-            familiarity = max(
-                ham_likeness(likelihoods, known[WORD], spam, self._smoothing) / self._familiar[0],
-                coverage(known[WORD], words) / self._familiar[1],
-            )
-            if familiarity < 1:
-                most = max(UNFAMILIAR_LOG_ODDS, log_odds * max(familiarity, 0) ** UNFAMILIAR_POWER)
-                score.keep_within(UNFAMILIAR, spam, high=most)
+        familiarity = 1.0
+        if self._familiar:
+            likeness = ham_likeness(likelihoods, known[WORD], spam, self._smoothing) / self._familiar[0]
+            familiarity = min(max(likeness, coverage(known[WORD], words) / self._familiar[1]), 1)
+        if (share := familiarity * min(words / FEWEST_WORDS, 1)) < 1:
+            most = max(UNFAMILIAR_LOG_ODDS, log_odds * share**UNFAMILIAR_POWER)
+            score.keep_within(UNFAMILIAR if words >= FEWEST_WORDS else TOO_SHORT, spam, high=most)
         return score
 
 

@@ -2,14 +2,21 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.cli import options
 from nbspam.cli.judging import classify, filter_message
-from nbspam.delivery.stamp import MIN_CONFIDENCE
 from nbspam.errors import UsageError
+
+_BARS = f"Default: spam from {JUNK_BAR}, and unsure from {UNSURE_BAR} to that."
+
+
+def _min_confidence(default: str) -> Callable[[options.Command], options.Command]:
+    return options.min_confidence(None, f"Say unsure if the winner's probability is below P. {default}")
 
 
 @click.command("classify")
@@ -19,7 +26,7 @@ from nbspam.errors import UsageError
 @options.lines
 @options.mbox
 @options.as_json
-@options.min_confidence(0)
+@_min_confidence(f"Default: 0, but -q needs {JUNK_BAR} for spam.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing. Exit 0 for spam, 1 for not spam, 2 for unsure.")
 @options.jobs
 def classify_command(**given: Any) -> int:
@@ -38,7 +45,7 @@ def classify_command(**given: Any) -> int:
 @click.command("filter")
 @options.model
 @options.base
-@options.min_confidence(MIN_CONFIDENCE)
+@_min_confidence(_BARS)
 @click.option("--header", type=click.Choice(["spamassassin"]), help="Also write X-Spam-Status and X-Spam-Flag.")
 def filter_command(**given: Any) -> int:
     """Copy a message from standard input to standard output, with an X-Nbspam header.
@@ -61,7 +68,7 @@ def filter_command(**given: Any) -> int:
 @click.option("--users", type=options.PATH, metavar="DIR", help="Give each user a personal model in this folder.")
 @click.option("--allow-tell", is_flag=True, help="Let every client correct the model or, with --users, any user's.")
 @click.option("-q", "--quiet", is_flag=True, help="Log only faults, and no verdicts or corrections.")
-@options.min_confidence(MIN_CONFIDENCE)
+@_min_confidence(_BARS)
 @options.jobs
 def serve_command(
     model: str | None,
@@ -71,7 +78,7 @@ def serve_command(
     users: str | None,
     allow_tell: bool,
     quiet: bool,
-    min_confidence: float,
+    min_confidence: float | None,
     jobs: int | None,
 ) -> None:
     """Keep the model warm, and answer spamc, Exim and other spamd clients.

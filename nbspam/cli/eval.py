@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.cli import options
 from nbspam.cli.output import json_line, progress, say, table
 from nbspam.cli.plots import check_target, plot_evaluation
@@ -77,8 +78,9 @@ def show_evaluation(evaluation: Evaluation) -> None:
     )
     table("By class", ["class", "messages", "precision", "recall", "F1"], rows)
     if figures.confidences:
-        rows = ([f"{number:,}" for number in cutoff] for cutoff in figures.confidences)
+        rows = ([f"{number:,}" for number in row] for row in figures.confidences)
         table("With --min-confidence", ["confidence", "ham lost", "spam missed", "unsure"], rows, left=0)
+        _show_outcomes(figures)
     if figures.mistakes:
         rows = ([*names, f"{probability:.4f}"] for *names, probability in figures.mistakes)
         table("Worst mistakes", ["source", "true", "verdict", "probability"], rows, left=3)
@@ -91,6 +93,15 @@ def show_evaluation(evaluation: Evaluation) -> None:
     for warning in evaluation.warnings:
         say()
         say(f"Warning: {warning}")
+
+
+def _show_outcomes(figures: Figures) -> None:
+    """What the default bars would do with the messages, by their words alone."""
+    rows = (
+        [name, *(f"{count:,} ({count / max(sum(row.values()), 1):.2%})" for count in row.values())]
+        for name, row in figures.outcomes.items()
+    )
+    table(f"With Junk from {JUNK_BAR}, and unsure from {UNSURE_BAR}", ["true", "inbox", "unsure", "Junk"], rows)
 
 
 def _headline(figures: Figures) -> dict[str, str]:

@@ -7,11 +7,12 @@ import click
 
 from nbspam.bayes.explanation import Explanation
 from nbspam.bayes.gaussian import GaussianModel
+from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli import inputs, options, plots
 from nbspam.cli.output import json_line, say, shortened, table
 from nbspam.cli.plots import check_target
 from nbspam.cli.train import show_if_little_is_known
-from nbspam.delivery.stamp import MIN_CONFIDENCE, Stamp
+from nbspam.delivery.stamp import Stamp
 from nbspam.errors import UsageError, listed
 from nbspam.inspection import Summary, TokenFacts, summarise, token_facts
 from nbspam.mail.message import Message, read
@@ -68,11 +69,7 @@ def inspect_command(
     if message is not None:
         raw = inputs.one_message(message)
         explanation = loaded.explain(raw)
-        stamp = (
-            None
-            if isinstance(loaded, GaussianModel)
-            else Stamp.of(loaded.classify(raw, MIN_CONFIDENCE), MIN_CONFIDENCE)
-        )
+        stamp = None if isinstance(loaded, GaussianModel) else Stamp.of(loaded.classify(raw, None), None)
         if plot:
             plots.plot_explanation(explanation, loaded, plot)
         values = explanation._asdict() | {"filter": stamp and stamp.label}
@@ -104,7 +101,7 @@ def show_summary(summary: Summary, path: str) -> None:
     if summary.base:
         say(f"It is a personal model, which rests on {summary.base}.")
     if summary.would_gain_from_training:
-        say("An older nbspam trained it. Training again would gain better reading, and checks for padded mail.")
+        say("An older nbspam trained it. Training again would gain better reading, and caution with strangers.")
     say("Settings: " + ", ".join(f"{name} {value}" for name, value in summary.settings.items() if value is not None))
     if summary.columns is None:
         say(f"Tokens: {summary.tokens:,}" + (f", and {summary.user_words:,} user words" if summary.user_words else ""))
@@ -177,8 +174,8 @@ def show_explanation(explanation: Explanation, stamp: Stamp | None, as_tokens: b
         return
     say(f"{label}: the log-odds of {odds_of} are {log_odds:.4f}, and its probability is {probability:.6f}.")
     if stamp:
-        fate = "go to Junk" if stamp.is_spam else "stay in the inbox"
-        say(f'At a confidence of {MIN_CONFIDENCE}, filter would mark it "{stamp.label}", and it would {fate}.')
+        fate = "go to Junk" if stamp.is_spam else f"stay out of Junk, which needs {JUNK_BAR}"
+        say(f'filter would mark it "{stamp.label}", and it would {fate}.')
     if as_tokens or not explanation.reasons:
         _show_tokens(explanation, odds_of)
         return

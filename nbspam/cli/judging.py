@@ -11,7 +11,7 @@ from nbspam.bayes.model import TextModel
 from nbspam.bayes.verdict import Verdict
 from nbspam.cli import inputs
 from nbspam.cli.output import complain, verdict_json, verdict_line
-from nbspam.delivery.stamp import MIN_CONFIDENCE, Stamp, pass_through
+from nbspam.delivery.stamp import Stamp, pass_through
 from nbspam.errors import DataError, UsageError, listed
 from nbspam.items import EMPTY, Item, Skipped, chunks
 from nbspam.labels import UNSURE
@@ -36,7 +36,7 @@ Results = list[Judged | Skipped]
 
 
 def classify_items(
-    model: TextModel, items: Iterable[Item | Skipped], min_confidence: float = 0, jobs: int | None = None
+    model: TextModel, items: Iterable[Item | Skipped], min_confidence: float | None = 0, jobs: int | None = None
 ) -> Iterator[Results]:
     """Results in the order of the items, a chunk at a time, in memory that does not grow with their number."""
     pending = chunks(items)
@@ -49,7 +49,7 @@ def classify_items(
     return ordered_map(lambda chunk: classify_chunk(model, chunk, min_confidence), chain(first, pending), jobs)
 
 
-def classify_chunk(model: TextModel, chunk: list[Item | Skipped], min_confidence: float = 0) -> Results:
+def classify_chunk(model: TextModel, chunk: list[Item | Skipped], min_confidence: float | None = 0) -> Results:
     # An empty line gets a verdict too, so that a script can count on one answer for each.
     read = [Message() if isinstance(item, Skipped) and item.reason == EMPTY else read_item(item) for item in chunk]
     verdicts = iter(model.judge([message for message in read if isinstance(message, Message)], min_confidence))
@@ -66,13 +66,16 @@ def classify(
     lines: bool = False,
     mbox: bool = False,
     as_json: bool = False,
-    min_confidence: float = 0,
+    min_confidence: float | None = None,
     quiet: bool = False,
     jobs: int | None = None,
 ) -> int:
     loaded = open_model(model_path(model), base)
     if quiet and loaded.spam is None and len(loaded.classes) > 1:
         raise UsageError(f"-q needs a spam class, and the model has {listed(loaded.classes)}. Train with --spam-label.")
+    # A script acts on -q, so the bars for acting hold. A label that is printed is simply the most probable.
+    if min_confidence is None and not (quiet and loaded.settings.is_calibrated):
+        min_confidence = 0
     with_source = not inputs.uses_stdin(paths)
     results: Iterable[Results]
     if not isinstance(loaded, TextModel):
@@ -133,7 +136,7 @@ def _exit_code(results: Iterable[Results]) -> int:
 
 
 def filter_message(
-    model: str | None = None, base: str | None = None, min_confidence: float = MIN_CONFIDENCE, header: str | None = None
+    model: str | None = None, base: str | None = None, min_confidence: float | None = None, header: str | None = None
 ) -> int:
     def judge(raw: bytes) -> Stamp:
         return Stamp.of(load_text_model(model_path(model), base).classify(raw, min_confidence), min_confidence)

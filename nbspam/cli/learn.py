@@ -1,4 +1,4 @@
-"""The commands for corrections, and what they print: `learn`, `forget`, `history` and `undo`."""
+"""The commands for corrections, and what they print: `learn`, `forget`, `allow`, `block`, `history` and `undo`."""
 
 import os
 from collections.abc import Iterable
@@ -6,14 +6,22 @@ from typing import Any
 
 import click
 
+from nbspam.bayes.senders import ALLOW, BLOCK
 from nbspam.bayes.settings import TEXT_METHODS
 from nbspam.cli import inputs, options
 from nbspam.cli.output import after_saving, complain, json_line, printable, skipped_lines
 from nbspam.corrections.history import Event, history, undo
+from nbspam.corrections.lists import change_list, entries_of
+from nbspam.errors import UsageError
 from nbspam.items import Item, Skipped
 from nbspam.labels import check_is_no_path
 from nbspam.store.files import model_path
 from nbspam.store.loading import stands_alone
+
+
+def _list_options(command: options.Command) -> options.Command:
+    remove = click.option("--remove", is_flag=True, help="Take them off the list.")
+    return click.argument("typed", metavar="[ADDRESS]...", nargs=-1)(options.model(options.base(remove(command))))
 
 
 @click.command("learn")
@@ -62,6 +70,30 @@ def forget_command(paths: tuple[str, ...], model: str | None, lines: bool, mbox:
       nbspam forget < message.eml
     """
     return _correct(None, inputs.to_correct(paths, lines=lines, mbox=mbox), model, jobs=jobs)
+
+
+@click.command("allow")
+@_list_options
+def allow_command(**given: Any) -> None:
+    """Keep mail from these addresses or @domains out of Junk. With none, list them.
+
+    \b
+    Example:
+      nbspam allow no-reply@bank.example @example.org
+    """
+    _list(ALLOW, **given)
+
+
+@click.command("block")
+@_list_options
+def block_command(**given: Any) -> None:
+    """Send mail from these addresses or @domains to Junk. With none, list them.
+
+    \b
+    Example:
+      nbspam block @offers.example
+    """
+    _list(BLOCK, **given)
 
 
 @click.command("history")
@@ -115,6 +147,16 @@ def _correct(label: str | None, items: Iterable[Item | Skipped], model: str | No
     for line in skipped_lines(skip for skip in skipped if not skip.error):
         complain(line[0].lower() + line[1:])
     return errors[0].exit_code if errors else os.EX_OK
+
+
+def _list(action: str, typed: tuple[str, ...], model: str | None, base: str | None, remove: bool) -> None:
+    if typed:
+        entries = change_list(action, typed, model_path(model), base=base, remove=remove)
+        after_saving("".join(f"{'removed' if remove else action + 'ed'}\t{entry}\n" for entry in entries))
+    elif remove:
+        raise UsageError("--remove needs an address or an @domain.")
+    else:
+        print("".join(f"{printable(entry)}\n" for entry in entries_of(action, model_path(model))), end="")
 
 
 def _line(event: Event) -> str:

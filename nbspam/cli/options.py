@@ -46,20 +46,13 @@ max_tokens = click.option(
 )
 
 
-def min_confidence(default: float) -> Callable[[Command], Command]:
-    def check(_context: click.Context, _option: click.Parameter, value: float) -> float:
-        if not 0 <= value <= 1:
+def min_confidence(default: float | None, help: str) -> Callable[[Command], Command]:
+    def check(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
+        if value is not None and not 0 <= value <= 1:
             raise click.BadParameter("it must be from 0 to 1, such as 0.9.")
         return value
 
-    return click.option(
-        "--min-confidence",
-        type=float,
-        default=default,
-        callback=check,
-        metavar="P",
-        help=f"Say unsure if the winner's probability is below P. Default: {default}.",
-    )
+    return click.option("--min-confidence", type=float, default=default, callback=check, metavar="P", help=help)
 
 
 def corpus(command: Command) -> Command:

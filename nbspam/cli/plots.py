@@ -13,6 +13,7 @@ import numpy as np
 from nbspam.bayes.explanation import Explanation
 from nbspam.bayes.gaussian import GaussianModel, Numeric
 from nbspam.bayes.model import Model
+from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.cli.output import complain, printable, shortened
 from nbspam.errors import UnavailableError, UsageError, WriteError
 from nbspam.evaluation.metrics import Figures, Outcome, measure
@@ -35,6 +36,7 @@ _CHINESE_FONTS = (
     "SimHei",
 )
 _DOTS_PER_INCH = 120
+_BARS = {f"{name} from {bar}": math.log(bar / (1 - bar)) for name, bar in (("unsure", UNSURE_BAR), ("Junk", JUNK_BAR))}
 _BINS = 50
 _MOST_CLASSES_NAMED = 20
 _PANELS_A_ROW = 4
@@ -125,12 +127,15 @@ def _scores(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
         colours = class_colours(len(names), outcome.spam)
     # A few very long messages would squeeze the rest into one bar, so they are piled up at the edges.
     low, high = np.quantile(odds, [0.01, 0.99])
-    edges = np.linspace(min(low, -1), max(high, 1), _BINS).tolist()
+    edges = np.linspace(min(low, -1), max(high, *_BARS.values()) + 1, _BINS).tolist()
     bars = [
         axes.hist(np.clip(values, edges[0], edges[-1]), edges, alpha=0.6, color=colour)[2]
         for (_, values), colour in zip(groups, colours, strict=True)
     ]
     axes.axvline(0, color="black", linewidth=0.8)
+    for name, bar in _BARS.items() if outcome.spam is not None else ():
+        axes.axvline(bar, color="black", linewidth=0.8, linestyle="--")
+        axes.text(bar, 0.98, name, transform=axes.get_xaxis_transform(), rotation=90, ha="right", va="top")
     axes.legend(bars, [name for name, _ in groups])  # type: ignore[arg-type]
     axes.set(title="Scores", xlabel=f"log-odds of {subject}", ylabel="messages")
 
@@ -150,6 +155,12 @@ def _error_trade_off(axes: "Axes", outcome: Outcome, names: list[str]) -> None:
             *(100 * np.maximum(errors, 0.5) / max(errors.max(), 1) for errors in (wrongly_marked, missed)),
             color=class_colours(len(names), outcome.spam)[subject],
         )
+    for name, bar in _BARS.items() if outcome.spam is not None else ():
+        is_marked = odds >= bar
+        wrong = (is_marked[outcome.labels != outcome.spam], ~is_marked[outcome.labels == outcome.spam])
+        point = [100 * max(errors.sum(), 0.5) / max(len(errors), 1) for errors in wrong]
+        axes.plot(*point, "ko")
+        axes.annotate(name, (point[0], point[1]), xytext=(6, 3), textcoords="offset points")
     axes.set(xscale="log", yscale="log", title="Error trade-off, on log axes (lower left is better)")
     if outcome.positive is None:
         axes.legend(lines, [names[subject] for subject in subjects], fontsize="small")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import click
 
+from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli import options
 from nbspam.cli.output import complain, json_line, printable
 from nbspam.items import Skipped
@@ -29,7 +30,7 @@ _REDRAW_SECONDS = 0.1
 @click.option("--all", "everything", is_flag=True, help="Also sort the mail that was already in the inbox.")
 @click.option("--dry-run", is_flag=True, help="Print what would be done, and change nothing.")
 @click.option("--junk", metavar="FOLDER", help="The junk folder. Default: found by its attribute or name, or created.")
-@options.min_confidence(0.9)
+@options.min_confidence(JUNK_BAR, f"Move mail whose probability of spam is at least P. Default: {JUNK_BAR}.")
 @options.as_json
 def sort_command(
     mailbox: str,

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from heapq import merge
 from time import time
 from typing import NamedTuple
 
-from nbspam.bayes.data import ModelData
+from nbspam.bayes.data import ModelData, Rule
 from nbspam.errors import UsageError, listed
+from nbspam.mail.tokens import key_of
 from nbspam.store import journal
 from nbspam.store.files import Path, model_path
 from nbspam.store.journal import MERGED, OBSERVED, Correction
@@ -21,7 +23,7 @@ class Event(NamedTuple):
     time: str
     """In ISO 8601, with the local offset."""
     label: str | None
-    """None if the message was forgotten."""
+    """None if the message was forgotten. For an entry of the lists it is "allow", "block" or "unlist"."""
     sender: str
     subject: str
 
@@ -34,8 +36,7 @@ class Event(NamedTuple):
 def history(model: Path | None = None) -> list[Event]:
     """The corrections, newest first."""
     stored = read(model_path(model))
-    corrections = journal.from_columns(stored.journal, with_messages=False) if isinstance(stored, ModelData) else []
-    return [Event.of(correction) for correction in reversed(corrections) if correction.kind != OBSERVED]
+    return list(map(Event.of, reversed(_entries(stored)))) if isinstance(stored, ModelData) else []
 
 
 def undo(*ids: str, since: str | None = None, model: Path | None = None, jobs: int | None = 1) -> list[Event]:
@@ -46,19 +47,31 @@ def undo(*ids: str, since: str | None = None, model: Path | None = None, jobs: i
         raise UsageError("name the corrections by the ids that nbspam history shows, or else with --since.")
     start = None if since is None else _moment(since)
     with editing(model_path(model), jobs=jobs) as edit:
-        corrections = [correction for correction in edit.journal if correction.kind != OBSERVED]
-        undone = (
-            _with_ids(corrections, ids) if start is None else [entry for entry in corrections if entry.time >= start]
-        )
-        if gone := {correction.id for correction in undone}:
-            staying = [correction for correction in edit.journal if correction.id not in gone]
+        entries = _entries(edit.model.data)
+        # What was taught while the clock ran ahead is not recent, however late its time.
+        undone = _with_ids(entries, ids) if start is None else [c for c in entries if start <= c.time <= time() + 60]
+        gone = {entry.id for entry in undone}
+        if len(staying := [entry for entry in edit.journal if entry.id not in gone]) < len(edit.journal):
             # The counts of these lie in the trained layer, and a later correction of the message has subtracted them.
-            merged = {correction.digest: correction for correction in undone if correction.kind == MERGED}
+            merged = {entry.digest: entry for entry in edit.journal if entry.id in gone and entry.kind == MERGED}
             if later := [correction.id for correction in staying if correction.digest in merged]:
                 raise UsageError(f"{listed(later)} corrects the same message again. Undo both together.")
             edit.set_journal(staying)
             edit.erase_trained(merged.values())
+        data = edit.model.data
+        if len(rules := [rule for rule in data.rules if _as_entry(rule).id not in gone]) < len(data.rules):
+            edit.set_data(data._replace(rules=rules))
     return list(map(Event.of, reversed(undone)))
+
+
+def _entries(data: ModelData) -> list[Correction]:
+    """What the user has told the model, oldest first. Corrections keep their order, even if the clock did not."""
+    corrections = (entry for entry in journal.from_columns(data.journal, with_messages=False) if entry.kind != OBSERVED)
+    return list(merge(corrections, map(_as_entry, data.rules), key=lambda entry: entry.time))
+
+
+def _as_entry(rule: Rule) -> Correction:
+    return Correction(key_of(rule.entry), rule.action, rule.time, sender=rule.entry)
 
 
 def _with_ids(corrections: list[Correction], ids: Sequence[str]) -> list[Correction]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from time import time
 from typing import NamedTuple
 
 from nbspam.bayes import counting, senders
 from nbspam.bayes.arrays import Matrix
-from nbspam.bayes.data import Layer, ModelData, Table
+from nbspam.bayes.data import Layer, ModelData
 from nbspam.bayes.lexicon import with_lexicon
 from nbspam.bayes.model import Input, TextModel, content_of, groups_of, tokenize
 from nbspam.bayes.settings import Settings
@@ -16,7 +17,8 @@ from nbspam.corrections import taught
 from nbspam.errors import DataError, UsageError, listed
 from nbspam.items import Item, Skipped, chunks
 from nbspam.labels import check_is_no_path, class_key, name_classes, resolve
-from nbspam.mail.message import Message, fails_dmarc, kept, read_messages, sender_address, title
+from nbspam.mail.message import Message, kept, read_messages, sender_address, title
+from nbspam.mail.tokens import READ_CHARACTERS
 from nbspam.store import journal, writing
 from nbspam.store.files import Path, model_path, replacing
 from nbspam.store.journal import CORRECTION, OBSERVED, Correction
@@ -37,10 +39,16 @@ class Lesson(NamedTuple):
     """If not, it is ordinary training: it is skipped for a message that the model has, and pins nothing."""
 
     def packed(self, kind: str = CORRECTION) -> "Packed":
-        item, message = self.item, self.message
-        content = journal.pack(kept(item.content, message) if isinstance(item.content, bytes) else item.content)
-        facts = sender_address(message), title(message), fails_dmarc(message), content, message._replace(unread=())
+        item, message = self.item, self.message._replace(unread=(), doubtful="")
+        facts = sender_address(message), title(message), senders.origin_of(message, item.arrival)
         correction = Correction(message.identity, self.label, 0, kind if self.is_correction else OBSERVED, *facts)
+        if self.is_correction:
+            content = kept(item.content, self.message) if isinstance(item.content, bytes) else item.content
+            correction = correction._replace(packed=journal.pack(content), parsed=message)
+        else:
+            # There are thousands of these, and `train` drops them. Only the text that counts is kept, and its length.
+            body = message.body[:READ_CHARACTERS].ljust(len(message.body))
+            correction = correction._replace(packed=journal.pack(message._replace(body=body)))
         sending = senders.sending(message, item.arrival) if item.is_sent and self.label else ()
         return Packed(item.source, correction, sending)
 
@@ -109,16 +117,20 @@ def correct(
             raise UsageError(f"{path} uses the {data.settings.method} method. Only nbspam train can change that.")
         if max_tokens not in (None, data.settings.max_tokens):
             edit.set_data(counting.bounded(data._replace(settings=data.settings._replace(max_tokens=max_tokens))))
-        actions, verdicts = edit.record(lessons, new_class), edit.verdicts(lessons)
-    return [Change(one.source, action, *pair) for one, action, pair in zip(lessons, actions, verdicts, strict=True)]
+        corrections = [lesson.correction for lesson in lessons]
+        before = edit.judge(corrections)
+        actions = edit.record(lessons, before, new_class)
+        after = before if edit.model is edit.original else edit.judge(corrections)
+    rows = zip(lessons, actions, (correction.digest for correction in corrections), strict=True)
+    return [Change(lesson.source, action, before[digest], after[digest]) for lesson, action, digest in rows]
 
 
 def teach(lessons: Iterable[Lesson], path: str, *, base: str | None = None) -> list[str]:
-    """Like `correct` for any mix of lessons, but with no verdicts. Returns what was done with each."""
+    """Like `correct` for any mix of lessons. Returns what was done with each."""
     if not (packed := [lesson.packed() for lesson in lessons]):
         return []
     with editing(path, new=Settings(), base=base) as edit:
-        return edit.record(packed)
+        return edit.record(packed, edit.judge([one.correction for one in packed if one.correction.kind == CORRECTION]))
 
 
 @contextmanager
@@ -144,13 +156,19 @@ class Edit:
         self.journal = journal.from_columns(model.data.journal)
         self._jobs = jobs
 
-    def record(self, lessons: list[Packed], new_class: bool = False) -> list[str]:
-        """Put the lessons in the journal, and bring the counts in line. Returns what was done with each."""
+    def record(self, lessons: list[Packed], verdicts: dict[int, Verdict], new_class: bool = False) -> list[str]:
+        """Put the lessons in the journal, and bring the counts in line. Returns what was done with each.
+
+        The journal notes the `verdicts` that they overrule.
+        """
         corrections = [lesson.correction for lesson in lessons]
         self._adopt_identities(corrections)
         labels = {correction.label for correction in corrections}
         names = {label: None if label is None else _class_name(self.model, label, new_class) for label in labels}
-        actions, new = self._plan([entry._replace(label=names[entry.label]) for entry in corrections])
+        overruled = {digest: (verdict.label, verdict.log_odds) for digest, verdict in verdicts.items()}
+        actions, new = self._plan(
+            [c._replace(label=names[c.label], overruled=overruled.get(c.digest)) for c in corrections]
+        )
         self._add_contacts([event for lesson in lessons for event in lesson.sending])
         if new:
             forgotten = {correction.digest: correction for correction in new if correction.label is None}
@@ -179,14 +197,22 @@ class Edit:
         if keys:
             self.set_data(data._replace(trained=counting.without_messages(data.trained, keys)))
 
-    def verdicts(self, lessons: list[Packed]) -> list[tuple[Verdict, Verdict]]:
-        """On each message, before the edit and now."""
+    def judge(self, corrections: list[Correction]) -> dict[int, Verdict]:
+        """The verdicts of the model as it is now, by digest."""
 
-        def judge(positions: list[int]) -> list[tuple[Verdict, Verdict]]:
-            before = self.original.judge(messages := [lessons[n].correction.message() for n in positions])
-            return list(zip(before, before if self.model is self.original else self.model.judge(messages), strict=True))
+        def judge_chunk(positions: list[int]) -> list[Verdict]:
+            return self.model.judge([corrections[position].message() for position in positions])
 
-        return [pair for part in ordered_map(judge, in_chunks(list(range(len(lessons)))), self._jobs) for pair in part]
+        verdicts = chain.from_iterable(ordered_map(judge_chunk, in_chunks(list(range(len(corrections)))), self._jobs))
+        return dict(zip((correction.digest for correction in corrections), verdicts, strict=True))
+
+    def now(self) -> float:
+        """The time for new entries. It is part of their ids, so no two commands share one."""
+        taken = {entry.time for entry in self.journal} | {rule.time for rule in self.model.data.rules}
+        now = round(time(), 3)
+        while now in taken:
+            now = round(now + 0.001, 3)
+        return now
 
     def _adopt_identities(self, corrections: list[Correction]) -> None:
         """A model from an earlier version may know the messages by other digests. That alone is no change to save."""
@@ -200,8 +226,7 @@ class Edit:
 
     def _plan(self, corrections: list[Correction]) -> tuple[list[str], list[Correction]]:
         """What happens to each message, and the corrections that are new. Of two for one message the later wins."""
-        # Each command's time is later than the last, since it is part of the ids.
-        now = round(max(time(), self.journal[-1].time + 0.001 if self.journal else 0), 3)
+        now = self.now()
         in_force, trained, base = journal.in_force(self.journal), _labels(self.model.data.trained), self.model.base
         in_base = _labels(base.data.trained) | _labels(base.data.taught) if base else {}
         actions, new = [], {}
@@ -222,10 +247,9 @@ class Edit:
         return actions, [new[digest] for digest in sorted(new)]
 
     def _add_contacts(self, events: list[senders.Event]) -> None:
-        if events:
-            known = self.model.data.contacts.as_dict()
-            if (latest := senders.latest_events([*known.items(), *events])) != known:
-                self.set_data(self.model.data._replace(contacts=Table.of(latest, "d")))
+        data = self.model.data
+        if events and (contacts := senders.with_contacts(data.contacts, events)).as_dict() != data.contacts.as_dict():
+            self.set_data(data._replace(contacts=contacts))
 
 
 def _read_all(label: str | None, messages: Iterable[Input]) -> list[Packed]:

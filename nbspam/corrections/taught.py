@@ -11,15 +11,16 @@ from itertools import groupby
 
 import numpy as np
 
-from nbspam.bayes import counting, senders, weighing
+from nbspam.bayes import counting, weighing
 from nbspam.bayes.arrays import Flags, Keys, Matrix, find_keys, has_count
 from nbspam.bayes.counting import Batch, Ledger, Tally, joined
 from nbspam.bayes.data import NO_LAYER, Column, Counts, Layer, ModelData, Table
 from nbspam.bayes.model import TextModel, groups_of, tokenize
+from nbspam.bayes.senders import Filed, records_of
 from nbspam.bayes.vocabulary import Chunks, Indexed, extend, index
 from nbspam.labels import spam_class, spam_name
 from nbspam.store import journal
-from nbspam.store.journal import CORRECTION, MERGED, Correction, in_force
+from nbspam.store.journal import CORRECTION, MERGED, OBSERVED, Correction, in_force
 from nbspam.workers import in_chunks, ordered_map
 
 # All corrections are weighed together again when the model has grown by this share.
@@ -58,7 +59,9 @@ def with_journal(model: TextModel, old: Sequence[Correction], new: Sequence[Corr
         data = data._replace(settings=data.settings._replace(spam_label=model.classes[model.spam]))
     if model.base and data.base:
         data = data._replace(base=data.base._replace(fingerprint=model.base.data.fingerprint()))
-    data = _with_overrides(data._replace(journal=journal.to_columns(new)), in_force(new))
+    latest = in_force(new)
+    standing = [entry for entry in new if entry.label is not None and latest[entry.digest] is entry]
+    data = _with_overrides(data._replace(journal=journal.to_columns(new)), standing, classes)
     if not after:
         return data._replace(taught=NO_LAYER, weighed_together=0)
 
@@ -108,17 +111,19 @@ def _must_start_over(
     return old[: len(new)] != new[: len(old)] or revives or together != was_together or not model.fits_base
 
 
-def _with_overrides(data: ModelData, corrections: dict[int, Correction]) -> ModelData:
-    """Note the messages whose verdict is settled, and the senders whose mail the user has junked."""
-    taught = [entry for entry in corrections.values() if entry.label and entry.kind in (CORRECTION, MERGED)]
-    labels = sorted({str(correction.label) for correction in taught})
-    pinned = {entry.digest: labels.index(str(entry.label)) for entry in taught if data.settings.is_calibrated}
-    spam = spam_name(sorted({*labels, *data.trained.classes, *data.taught.classes}), data.settings.spam_label)
-    junked = [(key, time) for digest, key, time in data.junked_in_training if digest not in corrections]
-    junked += [senders.junking(c.sender, c.time) for c in taught if c.label == spam and c.sender and not c.is_forged]
-    return data._replace(
-        pinned=Table.of(pinned, "i"), pinned_labels=labels, junked=Table.of(senders.latest_events(junked), "d")
+def _with_overrides(data: ModelData, corrections: list[Correction], classes: list[str]) -> ModelData:
+    """Note the messages whose verdict is settled, and what the corrections in force say of their senders."""
+    by_hand = {entry.digest: entry for entry in corrections if entry.kind in (CORRECTION, MERGED)}
+    labels = sorted({str(correction.label) for correction in by_hand.values()})
+    pinned = {key: labels.index(str(entry.label)) for key, entry in by_hand.items() if data.settings.is_calibrated}
+    spam = spam_name(sorted({*labels, *classes}), data.settings.spam_label)
+    # Spam that was only observed may have been filed by a filter, and counts against no sender.
+    filed = (
+        Filed(entry.origin, entry.label == spam, entry.time if entry.digest in by_hand else None)
+        for entry in corrections
+        if entry.kind != OBSERVED or entry.label != spam
     )
+    return data._replace(pinned=Table.of(pinned, "i"), pinned_labels=labels, taught_senders=records_of(filed))
 
 
 class _TaughtLayer:
@@ -147,6 +152,7 @@ class _TaughtLayer:
             matrix,
             np.array([entry.digest for entry in changing], np.uint64),
             np.array([classes.index(str(entry.label)) for entry in changing], np.int64),
+            [entry.origin for entry in changing],
         )._replace(is_vouched=np.array([c.kind == CORRECTION and commands[c.time] <= _MOST_VOUCHED for c in changing]))
         self._messages = dict(zip((entry.id for entry in changing), self._batch.one_by_one(), strict=True))
 

@@ -113,7 +113,14 @@ class Users:
 
 class Service:
     def __init__(
-        self, path: str, complain: Complain, *, min_confidence: float, allow_tell: bool, users: str | None, quiet: bool
+        self,
+        path: str,
+        complain: Complain,
+        *,
+        min_confidence: float | None,
+        allow_tell: bool,
+        users: str | None,
+        quiet: bool,
     ) -> None:
         """`users` is the folder of the personal models, if each user has one."""
         self.complain, self._min_confidence, self._allow_tell = complain, min_confidence, allow_tell

@@ -14,13 +14,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam import limits
+from nbspam.bayes.settings import JUNK_BAR
 from nbspam.errors import LimitError, MissingError, ModelError, NbspamError, UsageError, describe
 from nbspam.mail import marks
 
 if TYPE_CHECKING:
     from nbspam.bayes.verdict import Verdict
 
-MIN_CONFIDENCE = 0.9
 REQUIRED_POINTS = 5.0
 _MOST_POINTS = 99.9
 # The header goes out to whoever reads the mail, so it names the kind of fault and never a path.
@@ -41,8 +41,8 @@ class Stamp(NamedTuple):
     """On SpamAssassin's scale, where spam has REQUIRED_POINTS or more."""
 
     @staticmethod
-    def of(verdict: "Verdict", min_confidence: float) -> "Stamp":
-        confidence = min(max(min_confidence, 0.5), 1 - 1e-15)
+    def of(verdict: "Verdict", min_confidence: float | None) -> "Stamp":
+        confidence = min(max(JUNK_BAR if min_confidence is None else min_confidence, 0.5), 1 - 1e-15)
         points = round(REQUIRED_POINTS + verdict.log_odds - math.log(confidence / (1 - confidence)), 1)
         # Exim compares the rounded points and ignores the verdict, so the two must never disagree.
         low, high = (REQUIRED_POINTS, _MOST_POINTS) if verdict.is_spam else (-_MOST_POINTS, REQUIRED_POINTS - 0.1)

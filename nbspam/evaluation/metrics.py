@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nbspam.bayes.arrays import Flags, Floats, Ints, log_softmax
+from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.bayes.verdict import log_odds_of, winner
 
-CONFIDENCES = (0.5, 0.9, 0.99, 0.999)
+CONFIDENCES = (0.5, UNSURE_BAR, JUNK_BAR, 0.999)
 _BINS = 10
 _WORST_MISTAKES = 10
 
@@ -90,6 +91,8 @@ class Figures(NamedTuple):
     confusion: dict[str, dict[str, int]]
     """By true class, then by verdict."""
     confidences: list[Cutoff]
+    outcomes: dict[str, dict[str, int]]
+    """By true class, how many messages the default bars leave in the inbox, call unsure, and junk."""
     mistakes: list[Mistake]
 
 
@@ -115,6 +118,7 @@ def measure(outcome: Outcome) -> Figures:
             name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, confusion.tolist(), strict=True)
         },
         confidences=[_cutoff(outcome, confidence) for confidence in CONFIDENCES] if plain else [],
+        outcomes={name: _outcomes(outcome, number) for number, name in enumerate(classes) if plain},
         mistakes=_worst_mistakes(outcome, log_truth),
     )
 
@@ -139,6 +143,11 @@ def _cutoff(outcome: Outcome, confidence: float) -> Cutoff:
     return Cutoff(
         confidence, *(int(np.count_nonzero(mask)) for mask in (marked & ~is_spam, is_spam & ~marked, ~is_sure))
     )
+
+
+def _outcomes(outcome: Outcome, label: int) -> dict[str, int]:
+    bars_reached = np.digitize(outcome.posteriors()[outcome.labels == label, outcome.spam], [UNSURE_BAR, JUNK_BAR])
+    return dict(zip(("inbox", "unsure", "junk"), np.bincount(bars_reached, minlength=3).tolist(), strict=True))
 
 
 def _worst_mistakes(outcome: Outcome, log_truth: Floats) -> list[Mistake]:

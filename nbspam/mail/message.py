@@ -31,6 +31,18 @@ _GAP = b"[cut]\n"
 _REGISTRIES = frozenset({"ac", "co", "com", "edu", "gov", "ne", "net", "or", "org"})
 
 _MESSAGE_ID = r"<([^<>\s]++)>"
+_TITLE_CHARACTERS = 200
+
+PASSED, FAILED = "passed", "failed"
+_PASSED_FOR = r"(?:^|;)\s*+(?:dkim|spf)\s*+=\s*+pass\b[^;]*?\s(?:header\.[di]|smtp\.mailfrom)\s*+=\s*+([^\s;]++)"
+_AUTOMATIC_FIELD = (
+    r"(?im)^(?:auto-submitted:\s*+(?!no)|x-auto(?:reply|respond):|precedence:\s*+(?:bulk|junk|auto_reply)"
+    r"|content-type:\s*+multipart/report|to:\s*+<?[^@\s]*(?:unsub|opt-?out)[^@\s]*@)"
+)
+_AUTOMATIC_TEXT = (
+    r"(?i)(?:auto(?:matic)?[ -]?(?:reply|response)|out of (?:the )?office|自动[回答]复|自動回覆)\s*+:"
+    r"|(?:re: ?)?(?:please )?(?:unsubscribe|remove me|退订|退訂|取消订阅|(?:remove|stop)\W*$)"
+)
 
 
 class Message(NamedTuple):
@@ -220,13 +232,13 @@ def _layout(field: dict[str, str], sender: str, content: Content) -> str:
     tokens = [f"{name}:{1 << count.bit_length() >> 1}" for name, count in counts.items()]
     if not sender:
         return " ".join(tokens)
-    home = _domain(sender)
+    home = registered_domain(sender)
     if content.link_hosts:
-        at_home = {_domain(host) == home for host in set(content.link_hosts)}
+        at_home = {registered_domain(host) == home for host in set(content.link_hosts)}
         tokens.append("links:" + ("mixed" if len(at_home) == 2 else _whose(at_home.pop())))
     for name in ("return-path", "reply-to"):
         if name in field:
-            tokens.append(f"{name}:{_whose(_domain(headers.sole_address(field[name])) == home)}")
+            tokens.append(f"{name}:{_whose(registered_domain(headers.sole_address(field[name])) == home)}")
     return " ".join(tokens)
 
 
@@ -234,10 +246,11 @@ def _whose(is_senders: bool) -> str:
     return "same-domain" if is_senders else "other-domain"
 
 
-def _domain(host_or_address: str) -> list[str]:
-    """The labels that its owner registered, near enough: a miss only changes one token."""
+def registered_domain(host_or_address: str) -> str:
+    """What its owner registered, near enough."""
     labels = host_or_address.rpartition("@")[2].rstrip(".").split(".")
-    return labels[-3:] if len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES else labels[-2:]
+    is_under_registry = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _REGISTRIES
+    return ".".join(labels[-3:] if is_under_registry else labels[-2:])
 
 
 class Envelope(NamedTuple):
@@ -254,7 +267,7 @@ def envelope(message: Message) -> Envelope:
     listed = (mailbox.address for value in _values(message, "to", "cc") for mailbox in headers.mailboxes(value))
     written = next(iter(_values(message, "message-id")), "")
     message_id = found[1] if (found := re.search(_MESSAGE_ID, written)) else written.strip("<> \t\r\n")
-    return Envelope(sender_address(message), list(dict.fromkeys(filter(None, listed))), message_id, _date(message))
+    return Envelope(sender_address(message), list(dict.fromkeys(filter(None, listed))), message_id, date_of(message))
 
 
 def sender_address(message: Message) -> str:
@@ -268,10 +281,48 @@ def replies_to(message: Message) -> list[str]:
     return list(dict.fromkeys(re.findall(_MESSAGE_ID, " ".join(values)))) if values else []
 
 
-def fails_dmarc(message: Message) -> bool:
-    """Whether a server on the way found that the message is not from the domain in its From."""
-    results = _values(message, "authentication-results")
-    return any(re.search(r"(?i)(?:^|[;\s])dmarc\s*+=\s*+fail\b", result) for result in results)
+def sender_proof(message: Message) -> str:
+    """What the receiving server verified: PASSED for the domain in From, FAILED, some other domain, or "" for nothing.
+
+    A list that puts its own address in From vouches for no author, so there the proof is the name in From.
+    """
+    address, proof = sender_address(message), ""
+    fields = [_without_comments(value.lower()) for value in _values(message, "authentication-results")]
+    # Only the topmost field is the user's own server's. Those below may be the sender's, and can only do harm.
+    if fields:
+        passed = {registered_domain(domain) for domain in re.findall(_PASSED_FOR, fields[0])}
+        if re.search(r"(?:^|;)\s*+dmarc\s*+=\s*+pass\b", fields[0]) or registered_domain(address) in passed:
+            proof = PASSED
+        elif any(re.search(r"(?:^|[;\s])(?:dmarc|spf)\s*+=\s*+(?:soft|hard)?fail\b", field) for field in fields):
+            return FAILED
+        else:
+            proof = "".join(f"@{domain}" for domain in sorted(passed))
+    posts_to = _values(message, "list-post", "x-beenthere", "mailing-list")
+    if " via " in message.sender_name or address in re.findall(r"[^\s<>:;,?]+", " ".join(posts_to).lower()):
+        return f"{proof} list {message.sender_name}"
+    return proof
+
+
+def fails_authentication(message: Message) -> bool:
+    return sender_proof(message) == FAILED
+
+
+def _without_comments(value: str) -> str:
+    """Nor quoted strings, since the sender writes parts of both."""
+    pieces, depth = [], 0
+    for token in re.findall(r'(?s)"(?:\\.|[^"\\])*+"|\\.|[()]|[^"()\\]++', value):
+        depth += token == "("
+        if not depth and token[0] not in '"\\':
+            pieces.append(token)
+        depth -= token == ")" and depth > 0
+    return " ".join(pieces)
+
+
+def is_automatic(message: Message) -> bool:
+    """Whether a sent message is an absence notice, a receipt or a request to unsubscribe, and so no letter."""
+    header = "\n".join(f"{name}:{value}" for name, value in message.raw_fields)
+    texts = (message.subject, message.body[:100])
+    return bool(re.search(_AUTOMATIC_FIELD, header) or any(re.match(_AUTOMATIC_TEXT, text) for text in texts))
 
 
 def filed_log_odds(message: Message) -> float | None:
@@ -286,7 +337,7 @@ def _values(message: Message, *names: str) -> list[str]:
     return [value for name, value in message.raw_fields if name in names]
 
 
-def _date(message: Message) -> float | None:
+def date_of(message: Message) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
     try:
@@ -312,4 +363,4 @@ def read_messages(items: Iterable[Item | Skipped]) -> tuple[list[tuple[Item, Mes
 
 def title(message: Message) -> str:
     """What a list shows of a message: its subject or, for a plain text, its start."""
-    return (message.subject if message.raw_fields else message.subject or message.body)[:200]
+    return (message.subject if message.raw_fields else message.subject or message.body)[:_TITLE_CHARACTERS]

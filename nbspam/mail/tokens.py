@@ -16,7 +16,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 from nbspam.mail.message import Message
 from nbspam.mail.spelling import Segmenter, folded, simplified
 
-VERSION = 2
+VERSION = 3
 """Raise this when reading improves. `inspect` then tells the owners of older models that training again would gain."""
 
 FAMILIES = (

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_hexdigest
 from nbspam.bayes.arrays import Ints, has_count, unpack_keys
 from nbspam.bayes.counting import Ledger, filled, joined, vocabulary_of
 from nbspam.bayes.data import Column, Layer, ModelData, Table
+from nbspam.bayes.senders import Origin
 from nbspam.bayes.vocabulary import Vocabulary, as_text
 from nbspam.mail.message import Message
 from nbspam.mail.tokens import keys_of, parse_name
@@ -18,8 +19,7 @@ from nbspam.store import journal, npz
 from nbspam.store.journal import Correction
 from nbspam.store.npz import check_versions, damaged
 
-_TABLES = {"pinned": "i", "contacts": "d", "junked": "d"}
-_TEXT_FIELDS = Message._fields[:5]
+_TABLES = {"pinned": "i", "contacts": "d", "trained_senders": "d", "taught_senders": "d"}
 
 
 def to_document(data: ModelData) -> dict[str, Any]:
@@ -47,8 +47,11 @@ def from_document(document: Mapping[str, Any], name: str) -> ModelData:
     trained = with_rows(data.trained, classes, tokens, document["messages"], np.uint32)
     tables: dict[str, Any] = {
         name: Table.of({int(key, 16): value for key, value in document[name].items()}, typecode)
-        for name, typecode in _TABLES.items()
+        for name, typecode in (_TABLES | {"junked": "d"}).items()
+        if name in document
     }
+    if "junked" in tables:
+        tables |= npz.senders_of_format_2(document, tables.pop("junked"))
     return data._replace(
         trained=trained._replace(sample=_sample_columns(document["sample"])),
         taught=with_rows(data.taught, classes, document["taught_tokens"], document["taught_messages"], np.int32),
@@ -76,23 +79,31 @@ def with_rows(
 
 
 def read_correction(row: Mapping[str, Any]) -> Correction:
-    facts = {name: row[name] for name in ("kind", "sender", "subject", "is_forged") if name in row}
+    facts = {name: row[name] for name in ("kind", "sender", "subject") if name in row}
     correction = Correction(int(row["digest"], 16), row["class"], float(row["time"]), **facts)
     if "message" in row:
-        return correction._replace(packed=journal.pack(Message(*(row["message"][name] for name in _TEXT_FIELDS))))
-    if "mail" in row:
-        return correction._replace(packed=journal.pack(row["mail"].encode(row["mail_encoding"])))
-    return correction._replace(packed=journal.pack(row["text"])) if row["class"] else correction
+        correction = correction._replace(packed=journal.pack(Message(**row["message"])))
+    elif row["class"]:
+        content = row["mail"].encode(row["mail_encoding"]) if "mail" in row else row["text"]
+        correction = correction._replace(packed=journal.pack(content))
+    if "origin" not in row:
+        return journal.with_origin(correction)
+    sender, owner, *cites = (int(key, 16) for key in row["origin"]["keys"])
+    origin = Origin(sender, owner, cites, row["origin"]["date"])
+    return correction._replace(origin=origin, overruled=row["overruled"] and tuple(row["overruled"]))
 
 
 def _correction(correction: Correction) -> dict[str, Any]:
     row: dict[str, Any] = {"digest": f"{correction.digest:016x}", "class": correction.label}
-    row |= {name: getattr(correction, name) for name in ("time", "kind", "sender", "subject", "is_forged")}
+    row |= {name: getattr(correction, name) for name in ("time", "kind", "sender", "subject", "overruled")}
+    # Other programs may not keep a number of 64 bits exact.
+    sender, owner, cites, date = correction.origin
+    row["origin"] = {"keys": [f"{key:016x}" for key in (sender, owner, *cites)], "date": date}
     if not correction.packed:
         return row
     content = correction.content()
     if isinstance(content, Message):
-        return row | {"message": {name: getattr(content, name) for name in _TEXT_FIELDS}}
+        return row | {"message": dict(zip(Message._fields[: journal.TEXT_FIELDS], content, strict=False))}
     if isinstance(content, str):
         return row | {"text": content}
     # Latin-1 carries any bytes through JSON unchanged.

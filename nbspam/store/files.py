@@ -70,10 +70,10 @@ def backup_path(path: str) -> str:
     return os.path.realpath(path) + ".bak"
 
 
-def back_up(path: str) -> None:
+def back_up(path: str, copy: str) -> None:
     import shutil
 
-    with replacing(backup_path(path), like=path) as backup, open(path, "rb") as current:
+    with replacing(copy, like=path) as backup, open(path, "rb") as current:
         shutil.copyfileobj(current, backup, 2**20)
 
 

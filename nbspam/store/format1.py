@@ -101,7 +101,7 @@ def _described(correction: Correction) -> Correction:
         return correction
     message = correction.message()
     sender = next((line[5:] for line in message.headers.split("\n") if line.startswith("from:")), "")
-    return correction._replace(kind=MERGED, sender=sole_address(sender), subject=title(message))
+    return journal.with_origin(correction._replace(kind=MERGED, sender=sole_address(sender), subject=title(message)))
 
 
 def aliases_of(message: Message) -> list[int]:

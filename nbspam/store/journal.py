@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from nbspam.bayes.data import Column
+from nbspam.bayes.senders import Origin, origin_of
 from nbspam.mail.message import Message, read
 
 Content = bytes | str | Message
@@ -15,6 +16,7 @@ Content = bytes | str | Message
 
 # The first byte of a packed message says which kind of content it is.
 _MAIL, _PLAIN_TEXT, KEPT_TEXT = b"m", b"t", b"r"
+TEXT_FIELDS = Message._fields.index("identity")
 
 CORRECTION = "correction"
 OBSERVED = "observed"
@@ -36,8 +38,9 @@ class Correction(NamedTuple):
     kind: str = CORRECTION
     sender: str = ""
     subject: str = ""
-    is_forged: bool = False
-    """Whether it failed DMARC, and so says nothing about its sender."""
+    origin: Origin = Origin()
+    overruled: tuple[str, float] | None = None
+    """The label and the log-odds that the model gave the message until then."""
     packed: bytes | memoryview = b""
     """The message, kept so that it can be taken out again, weighed anew and carried over to other settings."""
     parsed: Message | None = None
@@ -57,7 +60,7 @@ class Correction(NamedTuple):
 
 def pack(content: Content) -> bytes:
     if isinstance(content, Message):
-        return KEPT_TEXT + zlib.compress(json.dumps(content[:5], ensure_ascii=False).encode())
+        return KEPT_TEXT + zlib.compress(json.dumps(content[:TEXT_FIELDS], ensure_ascii=False).encode())
     if isinstance(content, str):
         return _PLAIN_TEXT + zlib.compress(content.encode(errors="ignore"))
     return _MAIL + zlib.compress(content)
@@ -82,7 +85,19 @@ def from_columns(columns: Sequence[Column], with_messages: bool = True) -> list[
         return []
     facts, offsets = json.loads(bytes(columns[0].read())), columns[1].tolist()
     packed = memoryview(columns[2].read() if with_messages else b"")
-    return [
-        Correction._make([*row, packed[start:end], None])
-        for row, (start, end) in zip(facts, pairwise(offsets), strict=True)
-    ]
+    corrections = []
+    for row, (start, end) in zip(facts, pairwise(offsets), strict=True):
+        correction = Correction(*row[:6])._replace(packed=packed[start:end])
+        if row[7:]:
+            corrections.append(correction._replace(origin=Origin(*row[6]), overruled=row[7] and tuple(row[7])))
+        else:
+            corrections.append(with_origin(correction))
+    return corrections
+
+
+def with_origin(correction: Correction) -> Correction:
+    """Before format 3 a correction kept only its sender's address, so the rest is read from its message."""
+    if not correction.packed:
+        return correction
+    fields = correction.message().raw_fields or (("from", correction.sender),)
+    return correction._replace(origin=origin_of(Message(raw_fields=fields), None))

@@ -113,7 +113,7 @@ def aliases_at(path: str) -> Aliases | None:
 
 
 def _fits_together(data: ModelData) -> bool:
-    tables = (data.pinned, data.contacts, data.junked, data.lexicon)
+    tables = (data.pinned, data.contacts, data.trained_senders, data.taught_senders, data.lexicon)
     return all(len(keys) == len(values) for keys, values in tables) and all(
         layer.counts.shape == (len(layer.classes), len(layer.keys))
         and len(layer.classes) == len(layer.messages) == len(layer.weights)

@@ -12,13 +12,13 @@ from typing import Any, BinaryIO
 
 from xxhash import xxh3_64_intdigest as checksum
 
-from nbspam.bayes.data import NO_LAYER, Base, Column, Layer, ModelData, Table
+from nbspam.bayes.data import NO_LAYER, Base, Column, Layer, ModelData, Rule, Table
 from nbspam.bayes.settings import Settings
 from nbspam.errors import ModelError, NewerModelError
 from nbspam.mail import tokens
 
 FORMAT = "nbspam"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 PAGE = 4_096
 _BLOCK = 64 * PAGE
@@ -32,9 +32,9 @@ _SMALL_MEMBER = 16 * PAGE
 
 _LAYER_FACTS = ("classes", "messages", "weights", "parameters")
 _LAYER_MEMBERS = ("keys", "families", "tokens", "counts")
-_TABLES = ("pinned", "contacts", "junked", "lexicon")
+_TABLES = ("pinned", "contacts", "trained_senders", "taught_senders", "lexicon")
 _JOURNAL = ("correction_facts", "correction_offsets", "correction_messages")
-_PLAIN_FIELDS = ("weighed_together", "pinned_labels", "junked_in_training")
+_PLAIN_FIELDS = ("weighed_together", "pinned_labels")
 
 
 def make_header(settings: Settings, classes: Sequence[str], tokenizer_version: int = tokens.VERSION) -> dict[str, Any]:
@@ -226,7 +226,11 @@ def to_members(data: ModelData) -> tuple[dict[str, Any], dict[str, Column]]:
 
 def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> ModelData:
     data = from_header(header, name)
-    tables: dict[str, Any] = {name: Table(members[f"{name}_keys"], members[f"{name}_values"]) for name in _TABLES}
+    tables: dict[str, Any] = {
+        name: Table(members[f"{name}_keys"], members[f"{name}_values"]) for name in _TABLES if f"{name}_keys" in members
+    }
+    if header["format_version"] == 2:
+        tables |= senders_of_format_2(header, Table(members["junked_keys"], members["junked_values"]))
     return data._replace(
         trained=with_members(data.trained, members, ""),
         taught=with_members(data.taught, members, "taught_"),
@@ -244,6 +248,7 @@ def to_header(data: ModelData) -> dict[str, Any]:
         "base": data.base and data.base._asdict() | {"fingerprint": f"{data.base.fingerprint:016x}"},
         "trained": dict(zip(_LAYER_FACTS, data.trained, strict=False)),
         "taught": dict(zip(_LAYER_FACTS, data.taught, strict=False)),
+        "rules": data.rules,
         "has_text_digests": bool(data.aliases),
         **{name: getattr(data, name) for name in _PLAIN_FIELDS},
     }
@@ -258,8 +263,15 @@ def from_header(header: Mapping[str, Any], name: str) -> ModelData:
         base=base and Base(str(base["path"]), int(base["fingerprint"], 16), base["classes"]),
         tokenizer_version=header["tokenizer_version"],
         format_version=header["format_version"],
+        rules=[Rule(float(time), str(action), str(entry)) for time, action, entry in header.get("rules", ())],
         **{name: header[name] for name in _PLAIN_FIELDS},
     )
+
+
+def senders_of_format_2(header: Mapping[str, Any], junked: Table) -> dict[str, Table]:
+    """Format 2 noted only when an address was last junked, in the journal and in the corpus."""
+    in_corpus = {key: time for _, key, time in sorted(header["junked_in_training"], key=lambda event: -event[2])}
+    return {"trained_senders": Table.of(in_corpus, "d"), "taught_senders": junked}
 
 
 def layer_members(layer: Layer, prefix: str) -> dict[str, Column]:

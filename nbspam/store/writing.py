@@ -1,6 +1,7 @@
 """Write a model file, and keep a backup of the one that it replaces."""
 
 import os
+import re
 from collections.abc import Callable
 from os.path import realpath
 from typing import BinaryIO
@@ -14,6 +15,9 @@ from nbspam.store.files import Path, back_up, backup_path, is_vacant, model_path
 from nbspam.store.loading import Stored, is_model, model_of, read
 from nbspam.store.npz import write_archive
 
+# Both kinds of file name their format within so many bytes.
+_START_BYTES = 1_000
+
 
 def check_name(path: str) -> None:
     if not path.lower().endswith((".npz", ".json")):
@@ -26,6 +30,7 @@ def is_json(path: str) -> bool:
 
 def write(draft: BinaryIO, stored: Stored, path: str) -> None:
     """In the format that the suffix of `path` names."""
+    _keep_older_format(path)
     if isinstance(stored, ModelData) and not is_json(path):
         write_archive(draft, *npz.to_members(stored))
         return
@@ -45,7 +50,7 @@ def write_with_backup(draft: BinaryIO, stored: Stored, path: str) -> None:
     draft.flush()
     # A damaged model must not take the place of a backup that may be the only way back.
     if holds_model(path) and not (holds_model(backup_path(path)) and _is_damaged(path)):
-        back_up(path)
+        back_up(path, backup_path(path))
 
 
 def holds_model(path: str) -> bool:
@@ -58,6 +63,15 @@ def holds_model(path: str) -> bool:
     except OSError as error:
         raise cannot_read(path, error) from error
     raise WriteError(f"{path} is not an nbspam model, so it is not replaced. Choose another name, or remove it.")
+
+
+def _keep_older_format(path: str) -> None:
+    """The version that wrote the file could not open what replaces it, so a copy is the way back to that version."""
+    if holds_model(path):
+        with open(path, "rb") as file:
+            found = re.search(rb'"format_version":\s*(\d+)', file.read(_START_BYTES))
+        if found and int(found[1]) < npz.FORMAT_VERSION:
+            back_up(path, f"{os.path.realpath(path)}.format{int(found[1])}.bak")
 
 
 def _is_damaged(path: str) -> bool:

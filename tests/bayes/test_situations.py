@@ -18,9 +18,8 @@ class Writer(random.Random):
 
     def mail(self, label, head="", body=None):
         subject = self.text(label, 3)
-        return (
-            f"{head}From: p{self.randrange(40)}@example.org\nSubject: {subject}\n\n{body or self.text(label)}".encode()
-        )
+        sender = f"p{self.randrange(40)}.{self.randrange(10**6)}@example.org"
+        return f"{head}From: {sender}\nSubject: {subject}\n\n{body or self.text(label)}".encode()
 
     def plain_spam(self):
         return self.mail("spam", body=self.text("spam").replace("ham", "spam"))
@@ -114,13 +113,11 @@ def test_ham_in_an_unknown_language_is_not_filed(writer, clean):
 @pytest.mark.parametrize(
     "layout",
     [
-        "{pitch} {padding}",
-        "{padding} {pitch}",
         "<div hidden>{padding}</div>{pitch}",
-        '{padding}<p style="opacity:0">{pitch}</p>',
+        '{pitch}<p style="opacity:0">{padding}</p>',
     ],
 )
-def test_padding_hides_no_pitch_and_the_explanation_adds_up(writer, clean, layout):
+def test_hidden_padding_hides_no_pitch_and_the_explanation_adds_up(writer, clean, layout):
     def mails(label):
         bodies = (layout.format(pitch=writer.text(label, 120), padding=writer.text("ham", 900)) for _ in range(30))
         return [writer.mail(label, "Content-Type: text/html\n", body) for body in bodies]
@@ -174,3 +171,34 @@ def test_the_text_carries_a_verdict_when_new_mail_comes_by_another_route(writer,
 
     train_items(mails("ham") + mails("spam"), path)
     assert filed(path, writer.mails("spam", 200)) >= 0.9 and filed(path, writer.mails("ham", 200)) == 0
+
+
+def test_a_reply_with_one_spammy_passage_is_not_lifted(writer, clean):
+    bodies = (f"{writer.text('ham', 400)} {writer.text('spam', 40)}" for _ in range(30))
+    assert filed(clean, [writer.mail("ham", body=body) for body in bodies]) == 0
+
+
+def test_the_model_is_less_sure_where_it_knows_its_ham_from_few_senders(writer, path):
+    """Each of five firms has words of its own, which a stranger's mail lacks."""
+
+    def mail(firm, sender):
+        own = " ".join(f"firm{firm}x{writer.randrange(30)}" for _ in range(40))
+        return f"From: {sender}\nSubject: hello\n\n{writer.text('both', 30)} {own}".encode()
+
+    def odds(sender_of):
+        ham = [Item("ham", mail(n % 5, sender_of(n)), "ham") for n in range(200)]
+        spam = [Item("spam", mail(n, f"s@spam{n}.example") + b" offer", "spam") for n in range(5, 205)]
+        train_items(ham + spam, path)
+        strangers = [mail(1_000, f"a@new{n}.example") for n in range(50)]
+        model = nbspam.load(path)
+        model.scorer._familiar = []
+        return mean(verdict.log_odds for verdict in model.classify_many(strangers))
+
+    assert odds(lambda n: f"p{n}@firm{n % 5}.example") < odds(lambda n: f"p{n}@gmail.com") - 1
+
+
+@pytest.mark.parametrize("text", ["收到", "Subject: Re:\n\n好的", "From: a@b.example\nSubject: 发票\n\n请查收"])
+def test_a_message_of_next_to_no_words_stays_in_the_inbox(samples, path, text):
+    ham, spam = (sorted(samples.glob(pattern)) for pattern in ("ham/en-*", "spam/*"))
+    train_items([Item(str(file), file.read_bytes(), file.parent.name) for file in ham + spam], path)
+    assert nbspam.load(path).classify(text, None).label == "ham"

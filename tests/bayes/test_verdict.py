@@ -92,3 +92,11 @@ def test_cold_warm_and_explained_verdicts_agree(samples, table, tmp_path, option
             verdict.log_odds, abs=1e-9
         )
         assert explanation.label == verdict.label
+
+
+@pytest.mark.parametrize(
+    ("odds", "label"), [(0.01, "ham"), (8.9, "ham"), (9.1, "unsure"), (98, "unsure"), (100, "spam")]
+)
+def test_the_default_bars_give_three_outcomes(odds, label):
+    verdict = decide([0, math.log(odds)], ["ham", "spam"], 1, None)
+    assert (verdict.label, verdict.is_spam) == (label, label == "spam")

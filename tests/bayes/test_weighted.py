@@ -28,7 +28,7 @@ def test_the_order_of_the_files_and_the_number_of_workers_change_no_byte(samples
     for number, path in enumerate(paths):
         (tmp_path / "corpus" / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / "corpus" / path.parent.name / f"{number}.eml")
-    monkeypatch.setattr("nbspam.items._MOST_MESSAGES", 7)
+    monkeypatch.setattr("nbspam.items._CHUNK_MESSAGES", 7)
     monkeypatch.setattr("nbspam.bayes.vocabulary._MOST_ENTRIES_IN_MEMORY", 10_000)
     nbspam.train(tmp_path / "corpus", model=tmp_path / "shuffled.npz", jobs=2)
     assert (tmp_path / "shuffled.npz").read_bytes() == sample_model.read_bytes()

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -64,3 +65,12 @@ def test_a_wrong_id_or_time_undoes_nothing(model):
         with pytest.raises(UsageError):
             nbspam.undo(*ids, since=since, model=model)
     assert nbspam.history(model) == [event]
+
+
+def test_a_correction_made_while_the_clock_was_ahead_makes_nothing_recent(model, monkeypatch):
+    for number, days in enumerate((365, -30, -20)):
+        with monkeypatch.context() as patch:
+            patch.setattr("nbspam.corrections.learning.time", lambda days=days: time.time() + days * 86_400)
+            nbspam.learn("spam", f"offer {number}", model=model)
+    nbspam.learn("spam", "the latest offer", model=model)
+    assert [event.subject for event in nbspam.undo(since="1h", model=model)] == ["the latest offer"]

@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -32,9 +33,18 @@ def test_the_spamassassin_flag_is_on_spam_only(cli, model, spam, ham):
     assert "X-Spam-Flag" not in plain
 
 
-def test_a_weak_verdict_is_unsure_by_default(cli, model):
-    assert cli("filter", "-m", model).out.startswith("X-Nbspam: unsure; probability=")
-    assert "unsure" not in cli("filter", "-m", model, "--min-confidence", "0").out
+def test_between_the_bars_a_message_is_unsure_and_q_does_not_call_it_spam(cli, model, samples):
+    loaded, words = nbspam.load(model), " ".join(map(Path.read_text, sorted(samples.glob("spam/en-*")))).split()
+    texts = [" ".join(words[start : start + size]) for start in range(0, 900, 9) for size in (6, 20, 90)]
+    for low, high, label, code in ((0.5, 0.9, "ham", 1), (0.9, 0.99, "unsure", 2), (0.99, 1, "spam", 0)):
+        text = next(text for text in texts if low < loaded.classify(text).probability < high)
+        assert cli("filter", "-m", model, stdin=text).out.startswith(f"X-Nbspam: {label}; probability=")
+        cli("classify", "-q", "-m", model, stdin=text, code=code)
+        assert cli("classify", "-m", model, stdin=text).out.startswith("spam")
+
+
+def test_a_confidence_that_is_given_holds_for_every_class(cli, model):
+    assert cli("filter", "-m", model, "--min-confidence", "0.9").out.startswith("X-Nbspam: unsure; probability=")
 
 
 def test_a_filtered_message_is_known_to_learn(cli, model, ham):

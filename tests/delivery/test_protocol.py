@@ -35,7 +35,7 @@ def test_check_gives_the_verdict_alone(server, spam, ham):
 
 
 def test_symbols_name_the_verdict(server, spam, ham):
-    names = [server.ask("SYMBOLS", message).body for message in (spam, ham, b"")]
+    names = [server.ask("SYMBOLS", message).body for message in (spam, ham, b"Subject: a\n" + b"X: x\n" * 2**19)]
     assert names == [b"NBSPAM_SPAM", b"NBSPAM_HAM", b"NBSPAM_UNSURE"]
 
 

@@ -1,6 +1,14 @@
 import pytest
 
-from nbspam.mail.message import Envelope, envelope, fails_dmarc, filed_log_odds, read, replies_to, sender_address
+from nbspam.mail.message import (
+    Envelope,
+    envelope,
+    fails_authentication,
+    filed_log_odds,
+    read,
+    replies_to,
+    sender_address,
+)
 
 
 def mail(*fields, body="hi"):
@@ -65,7 +73,7 @@ def test_replies():
     ("result", "fails"), [("spf=pass;\n DMARC=fail (p=none)", True), ("spf=fail; dmarc=pass", False)]
 )
 def test_dmarc(result, fails):
-    assert fails_dmarc(mail(f"Authentication-Results: mx.example.org; {result}")) is fails
+    assert fails_authentication(mail(f"Authentication-Results: mx.example.org; {result}")) is fails
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_format_1_is_left_as_it_is_until_it_changes(corrected, counted):
     assert (summary.format_version, summary.would_gain_from_training) == (1, True) and corrected.read_bytes() == stored
 
     nbspam.learn("spam", "qqq", model=corrected)
-    assert summarise(nbspam.load(corrected)).format_version == 2
+    assert summarise(nbspam.load(corrected)).format_version == 3
     nbspam.undo(nbspam.history(corrected)[0].id, model=corrected)
     assert counted(corrected) == before
 
@@ -100,3 +100,20 @@ def test_mail_with_a_queue_id_is_known_again_although_its_charset_and_attachment
     now = then._replace(subject="(광고) 500", body="신사업", attachments="a.txt b.diff")
     assert set(aliases_of(then)) & set(aliases_of(now))
     assert not set(aliases_of(then)) & set(aliases_of(now._replace(headers=now.headers.replace("4f2a", "4f2b"))))
+
+
+@pytest.mark.parametrize("name", ["2-contacts.npz", "2-contacts.json"])
+def test_format_2_keeps_its_contacts_and_a_copy_of_itself(name, tmp_path):
+    """It wrote to ann, bob and eve. Eve's spam was in the corpus, bob's was junked, and the shop's was rescued."""
+    path = Path(shutil.copy(STORED / name, tmp_path))
+
+    def trusted():
+        model, senders = nbspam.load(path), ("ann", "bob", "eve", "shop")
+        mails = (f"From: {sender}@example.net\nSubject: win\n\nwin a cash prize now" for sender in senders)
+        return [verdict.log_odds < -6.9 for verdict in model.classify_many(mails)]
+
+    assert trusted() == [True, False, False, False]
+    for text in ("qqq", "rrr"):
+        nbspam.learn("spam", text, model=path)
+    assert trusted() == [True, False, False, True] and len(nbspam.history(path)) == 4
+    assert Path(f"{path}.format2.bak").read_bytes() == (STORED / name).read_bytes()
