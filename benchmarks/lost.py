@@ -47,7 +47,7 @@ def _unseen_kinds(corpora: dict[str, Split], modern: Path, filters: list) -> Non
     for one in filters:
         one.train(train)
     ours = {"Junk": filters[0].files, "Junk or unsure": lambda test: filters[0].files(test, UNSURE_BAR)}
-    for title, files in (ours | {"bogofilter": other.files for other in filters[1:]}).items():
+    for title, files in [*ours.items(), *(("bogofilter", other.files) for other in filters[1:])]:
         *lost, caught = (100 * mean(files(test)) for test in tests)
         numbers(title, [*lost, mean(lost), caught], ".1f")
 

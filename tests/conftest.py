@@ -124,3 +124,12 @@ def tree(tmp_path, monkeypatch):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
 
     return write
+
+
+@pytest.fixture(scope="session")
+def unsure(sample_model):
+    """A mail whose probability of spam lies well between the two bars."""
+    words = " ".join(path.read_text(encoding="utf-8") for path in sorted(SAMPLES.glob("spam/en-*"))).split()
+    texts = (" ".join(words[start : start + 20]) for start in range(0, len(words), 9))
+    mails, model = (f"Subject: Hello\n\n{text}\n".encode() for text in texts), nbspam.load(sample_model)
+    return next(mail for mail in mails if 0.95 < model.classify(mail).probability < 0.975)

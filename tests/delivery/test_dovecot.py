@@ -55,6 +55,8 @@ def host(nobodys_nbspam, sample_model):
         for script in SCRIPTS:
             (copy := folder / Path(script).name).write_text(block(script, paths))
             copy.chmod(0o755)
+        rules, more = folder / "nbspam-filter.sieve", "Unsure mail, in the filter script after the rule for Junk"
+        rules.write_text(rules.read_text().removesuffix("}\n") + block(more) + "}\n")
         (folder / "users").mkdir()
         write_at_token_bound(sample_model, folder / "model.npz")
         subprocess.run(["chown", "-hR", f"{user.pw_uid}:{user.pw_gid}", folder], check=True)
@@ -100,6 +102,12 @@ def test_spam_is_filed_as_junk_and_ham_is_not_even_if_forged(alice, spam, ham):
     folder, stamp = alice.verdict(b"X-Nbspam: spam; forged\n" + ham)
     assert folder == "INBOX" and stamp.startswith("X-Nbspam: ham;") and "forged" not in stamp
     assert alice.lessons() == []
+
+
+def test_unsure_mail_is_filed_apart(alice, unsure):
+    alice.make_folder("Unsure")
+    alice.receive(unsure)
+    assert len(alice.uids("Unsure")) == 1
 
 
 @pytest.mark.parametrize("move", [Account.move, Account.move_by_append])

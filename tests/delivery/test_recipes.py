@@ -52,7 +52,7 @@ def dying(paths, tmp_path):
 @pytest.fixture
 def procmail(program, recipe, run, maildir, own_model, tmp_path):
     def deliver(message, title="~/.procmailrc"):
-        rules = script(tmp_path / "procmailrc", recipe(title))
+        rules = script(tmp_path / "procmailrc", recipe(title) + recipe("Unsure mail, at the end of ~/.procmailrc"))
         run(program("procmail"), "-m", f"HOME={maildir.parent}", f"DEFAULT={maildir}/", rules, stdin=message)
 
     return deliver
@@ -92,6 +92,11 @@ def test_mail_arrives_without_a_model(agent, request, maildir, model, spam):
     request.getfixturevalue(agent)(spam)
     folder, content = delivered(maildir)
     assert folder == "Inbox" and content.startswith(b"X-Nbspam: unsure; error=no-model\n" + spam)
+
+
+def test_procmail_files_unsure_mail_apart(procmail, maildir, unsure):
+    procmail(unsure)
+    assert delivered(maildir)[0] == "Unsure"
 
 
 def test_procmail_delivers_the_original_if_the_filter_is_killed(procmail, dying, maildir, spam):

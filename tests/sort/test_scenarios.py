@@ -189,7 +189,8 @@ def test_people_the_user_writes_to_are_safe(person, sort, model, junk_mail):
     sort()
     person.add(person.sent, letter % (b"new@friend.example", b"2@example.com"))
     safe = [junk_mail().replace(b"lin@mail.example", name + b"@friend.example") for name in (b"old", b"new")]
-    fill(person, INBOX, [*safe, reply := b"In-Reply-To: <2@example.com>\n" + junk_mail(), junk_mail()])
+    reply = b"In-Reply-To: <2@example.com>\n" + junk_mail().replace(b"lin@mail.example", b"other@friend.example")
+    fill(person, INBOX, [*safe, reply, junk_mail()])
     assert sort().count("moved spam") == 1
     assert person.contents(INBOX) == sorted([*safe, reply])
     assert not any(nbspam.load(model).classify(message).is_spam for message in safe)
