@@ -206,6 +206,21 @@ def maildir_flags(name: str) -> str:
     return flags[1] if (flags := re.search(_MAILDIR_FLAGS, name)) else ""
 
 
+def maildir_keywords(folder: str) -> dict[str, str]:
+    """The keyword that each lower-case letter stands for in the flags of one folder. Dovecot numbers them from 0."""
+    try:
+        with open(os.path.join(folder, "dovecot-keywords"), encoding="utf-8", errors="surrogateescape") as file:
+            numbered = re.findall(r"(?m)^(1?[0-9]|2[0-5]) (\S+)", file.read())
+    except OSError:
+        return {}
+    return {chr(ord("a") + int(number)): keyword for number, keyword in numbered}
+
+
+def says_junk(keywords: Iterable[str]) -> bool:
+    """Whether a mail program has marked a message as junk. Marks that disagree say nothing (RFC 9051)."""
+    return {keyword.lower().lstrip("$") for keyword in keywords} & {"junk", "notjunk", "nonjunk"} == {"junk"}
+
+
 def is_clutter(name: str) -> bool:
     name = name.lower()
     return name in _CLUTTER_NAMES or name.startswith(_CLUTTER_STARTS) or name.endswith(_CLUTTER_ENDS)

@@ -10,7 +10,7 @@ import pytest
 from nbspam.items import Item
 from nbspam.sources.corpus import read_corpus
 from nbspam.sources.files import read_paths
-from nbspam.sources.folders import Role, role_of
+from nbspam.sources.folders import Role, maildir_keywords, role_of
 
 MAIL = b"Subject: hello\n\nSee you at noon.\n"
 FROM_LINE = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
@@ -39,6 +39,11 @@ NAMES = {
 @pytest.mark.parametrize(("name", "role"), [(name, role) for role, names in NAMES.items() for name in names])
 def test_a_folder_has_the_role_that_its_whole_name_gives(name, role):
     assert role_of(name) is role
+
+
+def test_keyword_letters_belong_to_one_folder(tree):
+    tree({"m/dovecot-keywords": "0 $Junk\n2 $label1\n26 past-z\nnonsense\n", "m/.Work/cur/1": MAIL})
+    assert (maildir_keywords("m"), maildir_keywords("m/.Work")) == ({"a": "$Junk", "c": "$label1"}, {})
 
 
 def outline(items):
