@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,18 +22,13 @@ BLOCK_BYTES = 2**16
 _CHUNK_MESSAGES = 1_000
 _CHUNK_BYTES = 125_000
 
-_GZIP = b"\x1f\x8b"
-# Zip, xz, bzip2, zstd, 7z, RAR, and Outlook's .pst and .msg.
-_ARCHIVES = (
-    b"PK\x03\x04",
-    b"\xfd7zXZ",
-    *(b"BZh%d1AY" % level for level in range(1, 10)),
-    b"\x28\xb5\x2f\xfd",
-    b"7z\xbc\xaf",
-    b"Rar!\x1a",
-    b"!BDN",
-    b"\xd0\xcf\x11\xe0",
-)
+_GZIP, _ZSTD, _DOVECOT_LZ4 = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"Dovecot-LZ4\r\x2a\x9b\xc5"
+# Dovecot may store each message in one of these, or in bzip2.
+_COMPRESSED = (_GZIP, _ZSTD, _DOVECOT_LZ4, *(b"BZh%d1AY" % level for level in range(1, 10)))
+# Dovecot itself refuses a larger chunk.
+_LZ4_CHUNK_BYTES = 2**20
+# Zip, xz, the lz4 command's format, 7z, RAR, and Outlook's .pst and .msg.
+_ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ", b"\x04\x22\x4d\x18", b"7z\xbc\xaf", b"Rar!\x1a", b"!BDN", b"\xd0\xcf\x11\xe0")
 
 
 class Item(NamedTuple):
@@ -60,7 +56,11 @@ class ArchiveError(DataError):
     reason = "an archive or Office file"
 
 
-class GzipError(DataError):
+class CompressionError(DataError):
+    reason = "damaged compression"
+
+
+class GzipError(CompressionError):
     reason = "damaged gzip"
 
 
@@ -75,7 +75,7 @@ def cannot_read(path: str, error: OSError) -> MissingError:
     return MissingError(f"cannot read {path}: {error.strerror or error}.")
 
 
-def unreadable(source: str, error: OSError | ArchiveError | GzipError) -> Skipped:
+def unreadable(source: str, error: OSError | ArchiveError | CompressionError) -> Skipped:
     if isinstance(error, OSError):
         return Skipped(source, "unreadable", cannot_read(source, error))
     return Skipped(source, error.reason, error)
@@ -104,7 +104,7 @@ def guarded(items: Iterable[Item | Skipped], name: str) -> Iterator[Item | Skipp
     """Turn a failure to read into a last Skipped, so that the batch goes on."""
     try:
         yield from items
-    except (OSError, ArchiveError, GzipError) as error:
+    except (OSError, ArchiveError, CompressionError) as error:
         yield unreadable(name, error)
 
 
@@ -112,7 +112,7 @@ def read_message(blocks: Iterable[bytes], source: str) -> Item | Skipped:
     """Read the blocks as one message, whatever From lines they hold."""
     try:
         data = join_within(blocks, limits.MESSAGE_BYTES)
-    except (OSError, ArchiveError, GzipError) as error:
+    except (OSError, ArchiveError, CompressionError) as error:
         return unreadable(source, error)
     if data is None:
         return too_large(source)
@@ -129,7 +129,16 @@ def _without_apple_wrapping(data: bytes, path: str) -> bytes:
     message, trailer = rest[: int(length)], rest[int(length) :].lstrip()
     has_header = re.match(rb"[\w-]+:", message) is not None
     by_content = trailer.startswith((b"<?xml", b"<plist")) if trailer else has_header
-    return message if by_content or path.lower().endswith((".emlx", ".emlx.gz")) else data
+    return message if by_content or plain_name(path).endswith(".emlx") else data
+
+
+def plain_name(path: str) -> str:
+    """Return the path in the form whose suffix tells its kind."""
+    return without_compression(path).lower()
+
+
+def without_compression(path: str) -> str:
+    return path.rpartition(".")[0] if path.lower().endswith((".gz", ".bz2", ".zst")) else path
 
 
 def join_within(blocks: Iterable[bytes], limit: int) -> bytes | None:
@@ -148,11 +157,12 @@ def file_blocks(path: str) -> Iterator[bytes]:
 
 
 def read_blocks(stream: io.BufferedReader, name: str) -> Iterator[bytes]:
-    """Yield what the stream has, as soon as it has it. Gzip is undone, and an archive is refused."""
+    """Yield what the stream has, as soon as it has it. Compression is undone, and an archive is refused."""
     name = "standard input" if name == STDIN else name
-    blocks = _unzip(stream, name) if stream.peek().startswith(_GZIP) else iter(lambda: stream.read1(BLOCK_BYTES), b"")
+    start = stream.peek()
+    blocks = _decompress(stream, start, name) if start.startswith(_COMPRESSED) else _blocks_of(stream)
     head = next(blocks, b"")
-    if head.startswith(_ARCHIVES) or head.startswith((b"ustar\0", b"ustar  \0"), 257):
+    if head.startswith(_ARCHIVES + _COMPRESSED) or head.startswith((b"ustar\0", b"ustar  \0"), 257):
         raise ArchiveError(
             f"{name} is an archive or an Office file. Unpack it, or export its mail as mbox or .eml files."
         )
@@ -161,13 +171,38 @@ def read_blocks(stream: io.BufferedReader, name: str) -> Iterator[bytes]:
         yield from blocks
 
 
-def _unzip(stream: io.BufferedReader, name: str) -> Iterator[bytes]:
-    import gzip
-    import zlib
+def _blocks_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(lambda: stream.read1(BLOCK_BYTES), b"")
 
+
+def _decompress(stream: io.BufferedReader, start: bytes, name: str) -> Iterator[bytes]:
+    """A block at a time, so that a small file which unpacks to gigabytes is stopped at its reader's limit."""
     try:
-        with gzip.GzipFile(fileobj=stream, mode="rb") as unzipped:
-            while block := unzipped.read1(BLOCK_BYTES):
-                yield block
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise GzipError(f"{name} is a cut-off or damaged gzip file. Compress or copy it again.") from error
+        yield from _lz4_chunks(stream) if start.startswith(_DOVECOT_LZ4) else _blocks_of(_opened(stream, start))
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # Each library has errors of its own.
+        fault = GzipError if start.startswith(_GZIP) else CompressionError
+        raise fault(f"{name} is a cut-off or damaged compressed file. Compress or copy it again.") from error
+
+
+def _opened(stream: io.BufferedReader, start: bytes) -> io.BufferedIOBase:
+    if start.startswith(_ZSTD):
+        if sys.version_info >= (3, 14):
+            from compression.zstd import ZstdFile
+        else:
+            from backports.zstd import ZstdFile
+        return ZstdFile(stream)
+    import bz2
+    import gzip
+
+    return gzip.GzipFile(fileobj=stream) if start.startswith(_GZIP) else bz2.BZ2File(stream)
+
+
+def _lz4_chunks(stream: io.BufferedReader) -> Iterator[bytes]:
+    """After its mark come the size of the largest chunk, and each chunk behind its length, in four bytes each."""
+    from lz4.block import decompress
+
+    largest = min(int.from_bytes(stream.read(len(_DOVECOT_LZ4) + 4)[-4:]), _LZ4_CHUNK_BYTES)
+    while length := stream.read(4):
+        yield decompress(stream.read(min(int.from_bytes(length), 2 * _LZ4_CHUNK_BYTES)), largest)

@@ -1,5 +1,6 @@
 """Labelled messages: class folders, mailboxes, TREC indexes, tables, and paths named with --spam and --ham."""
 
+import glob
 import os
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -7,18 +8,36 @@ from itertools import chain
 
 from nbspam import charsets
 from nbspam.errors import DataError, MissingError, UsageError
-from nbspam.items import NO_LABEL, Item, Skipped, cannot_read, file_blocks, read_message
+from nbspam.items import (
+    NO_LABEL,
+    Item,
+    Skipped,
+    cannot_read,
+    file_blocks,
+    plain_name,
+    read_message,
+    without_compression,
+)
 from nbspam.labels import class_key, spam_class
 from nbspam.sources.files import (
     MBOX_SUFFIXES,
     TABLE_SUFFIXES,
     Labelling,
     head_of,
-    plain_name,
     read_path,
     skipped_folder,
 )
-from nbspam.sources.folders import Role, inbox_of, is_clutter, is_folder, is_maildir, is_takeout, is_url, list_folder
+from nbspam.sources.folders import (
+    Role,
+    inbox_of,
+    is_clutter,
+    is_folder,
+    is_maildir,
+    is_takeout,
+    is_url,
+    list_folder,
+    role_of,
+)
 from nbspam.sources.mailbox import Credentials, Flag, Folder, Mailbox, Stat
 from nbspam.sources.maildir import Maildir
 from nbspam.sources.opening import find_folder, mailbox_name, open_mailbox, with_junk
@@ -27,6 +46,7 @@ from nbspam.tables.cells import load_table
 from nbspam.tables.texts import read_table
 
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
+_PROGRAMS_ROLES = {Role.INBOX, Role.SENT, Role.DRAFTS, Role.TRASH}
 # A line of a TREC index, and how many of them tell it from a table.
 _ENTRY = re.compile(r"(\w+)[ \t]+(\S.*)")
 _SAMPLE_LINES = 20
@@ -57,7 +77,10 @@ def read_corpus(
     classes: dict[str, tuple[str, str]] = {}
     mailboxes = []
     for path in corpus_paths.values():
-        if _is_mailbox(path):
+        if os.path.isfile(os.path.join(path, "prefs.js")):
+            # A Thunderbird profile has its accounts in Mail and ImapMail.
+            mailboxes += sorted(glob.glob(os.path.join(glob.escape(path), "*Mail", "*", "")))
+        elif _is_mailbox(path, lines):
             mailboxes.append(path)
             classes |= {junk: (spam_label or "spam", junk) for junk in _named_junk(path, junk_folders)}
         elif not is_folder(path):
@@ -74,18 +97,29 @@ def read_corpus(
     spam = spam_class(labels, spam_label)
     spam_name = None if spam is None else labels[spam]
     parts += [read_path(path, whole, False, claimed) for path in mailboxes]
-    parts += [read_path(path, Labelling.of(label, spam_name), lines, claimed) for label, path in roots.values()]
+    parts += [
+        read_path(path, Labelling.of(label, spam_name), lines, claimed, text_column) for label, path in roots.values()
+    ]
     return chain.from_iterable(parts)
 
 
-def _is_mailbox(path: str) -> bool:
+def _is_mailbox(path: str, lines: bool) -> bool:
     """Whether the roles of its folders, and not their names, label the mail under a path."""
     if not is_folder(path):
         return os.path.isfile(path) and is_mbox(head := head_of(path)) and is_takeout(head)
     try:
-        return is_maildir(path) or (inbox_of(path) is not None and not os.path.exists(os.path.join(path, "ham")))
+        stems = {name: os.path.splitext(without_compression(name))[0] for name in os.listdir(path)}
     except OSError as error:
         raise cannot_read(path, error) from error
+    if is_maildir(path) or "ham" in stems.values():
+        return is_maildir(path)
+    roles = {name: role_of(stem) for name, stem in stems.items() if not (lines or name.startswith("."))}
+    # A class may be called inbox or trash. A mail program makes several such folders, or an inbox in its own format.
+    has_own_inbox = any(
+        role is Role.INBOX and (name.endswith((".msf", *MBOX_SUFFIXES)) or is_mbox(head_of(os.path.join(path, name))))
+        for name, role in roles.items()
+    )
+    return has_own_inbox or inbox_of(path) is not None or len(_PROGRAMS_ROLES.intersection(roles.values())) > 1
 
 
 def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, str]]:
@@ -131,8 +165,7 @@ def _classes(folder: str, lines: bool, claimed: Container[str]) -> tuple[list[tu
 
 def _class_of(path: str, lines: bool) -> str:
     """Name the class that an entry of a corpus folder holds, or return "" for a loose file."""
-    name = os.path.basename(path)
-    name = name[:-3] if name.lower().endswith(".gz") else name
+    name = without_compression(os.path.basename(path))
     stem, suffix = os.path.splitext(name)
     suffix = suffix.lower()
     # Thunderbird keeps the subfolders of Inbox in Inbox.sbd, and Apple Mail exports a folder named Inbox.mbox.

@@ -28,30 +28,48 @@ class Role(Enum):
 
 
 GOOD = frozenset({Role.INBOX, Role.KEPT, Role.ALL, Role.SENT})
+# Where mail is said to lie that is marked as junk. A filter may have set the mark, so it is not learned as spam either.
+MARKED_JUNK = ("keyword Junk", Role.DOUBTFUL)
 
 _NAMES = {
     Role.INBOX: "inbox, 收件箱, 收件匣, 收件夹, 收件夾",
-    Role.ALL: "all mail, 所有邮件, 所有郵件, 全部郵件",
+    Role.ALL: """all mail, 所有邮件, 所有郵件, 全部郵件, alle nachrichten, tous les messages, todos os e-mails,
+        todo o correio, tutti i messaggi, alle e-mail, вся почта, すべてのメール, 전체보관함""",
     Role.SENT: """sent, 已发送, 已发邮件, 发件箱, 寄件備份, 寄件备份, 已傳送, 已發送, 已寄出, 已寄郵件, gesendet,
-        gesendete, envoyés, enviados, enviadas, inviata, inviati, verzonden, отправленные, 送信済み, 보낸편지함""",
+        gesendete, envoyé, envoyés, enviados, enviadas, inviata, inviati, verzonden, отправленные, 送信済み, 보낸""",
     Role.DRAFTS: """drafts, draft, templates, outbox, unsent, 草稿, 草稿箱, 草稿夹, 草稿匣, entwürfe, entwurf,
-        brouillons, brouillon, borradores, borrador, rascunhos, bozze, concepten, черновики, 下書き, 임시보관함""",
+        brouillons, brouillon, borradores, borrador, rascunhos, bozze, concepten, черновики, 下書き, 임시""",
     Role.JUNK: """junk, spam, bulk, junkmail, 垃圾, 垃圾信, 垃圾信件, 垃圾信件匣, spamverdacht, indésirables,
-        indésirable, pourriel, no deseado, lixo eletrônico, indesiderata, ongewenste, спам, 迷惑メール, 스팸함""",
+        indésirable, pourriel, no deseado, lixo eletrônico, indesiderata, ongewenste, спам, нежелательная,
+        нежелательные, 迷惑メール, 스팸, 스팸함, 정크""",
     # 垃圾箱 holds spam at some providers and deleted mail at others.
     Role.DOUBTFUL: "quarantine, virus, infected, 广告, 廣告, 病毒, 隔离, 隔离区, 隔離, 垃圾箱",
     Role.TRASH: """trash, bin, deleted, recycle bin, wastebasket, 已删除, 已刪除, 刪除, 废件箱, 廢件箱, 废纸篓, 廢紙簍,
         回收站, 回收筒, 資源回收筒, 垃圾桶, 垃圾筒, papierkorb, gelöschte, gelöscht, corbeille, supprimés, papelera,
         eliminados, lixeira, excluídos, cestino, eliminata, prullenbak, verwijderde, корзина, удаленные, ゴミ箱,
-        ごみ箱, 削除済み, 휴지통""",
+        ごみ箱, 削除済み, удалённые, 휴지통, 지운, 삭제된""",
 }
 # Words that leave a name's meaning as it is: "Junk E-mail" and "Spam (old)" hold junk, and "Junk Food" does not.
 _FILLERS = """e mail email mails emails message messages item items folder box can old archive archived backup recently
     suspected suspect probable probably possible maybe caught missed confirmed learn train elemente objekte éléments
-    courrier correo elementos itens posta mbox mbx sbd gz"""
-_CJK_FILLERS = r"(?:的?(?:电子|電子)?(?:邮件|郵件|项目|項目)[箱夹夾匣]?|文件夹|資料夾|アイテム|メール)$"
+    courrier correo elementos itens posta почта письма сообщения элементы mbox mbx sbd gz bz zst"""
+_CJK_FILLERS = (
+    "(?:的?(?:电子|電子)?(?:邮件|郵件|项目|項目)[箱夹夾匣]?|文件夹|資料夾|アイテム|メール"
+    "| ?(?:메일함?|편지함|보관함|항목|메시지))$"
+)
+# Another filter learns spam from these, or keeps its suspects there. Sorting must not take one for the junk folder.
+_TEACHING = (
+    "(?:teach|learn|train(?:ing)?|report|mark|sa|this|is|as|to)+(?:spam|junk)"
+    "|(?:spam|junk)(?:teach|learn(?:ing)?|train(?:ing)?|trap|suspects)|falsenegatives?"
+)
+# Exchange lists these at the top of a mailbox, beside the folders of mail.
+_NOT_MAIL = """calendar, contacts, suggested contacts, tasks, notes, journal, sync issues, conversation history,
+    rss feeds, rss subscriptions, 日历, 联系人, 任务, 便笺, 日记, 同步问题, 对话历史记录, 行事曆, 連絡人, 同步問題,
+    kalender, kontakte, aufgaben, notizen, synchronisierungsprobleme, calendrier, tâches, problèmes de synchronisation,
+    calendario, contactos, tareas, problemas de sincronización"""
 # The folders under which some servers keep all others.
-_ROOTS = ("inbox", "[gmail]", "[google mail]")
+_GMAIL_ROOTS = ("[gmail]", "[google mail]")
+_ROOTS = ("inbox", *_GMAIL_ROOTS)
 # Where a path or a message has several roles, the first of these wins.
 _PRECEDENCE = (Role.TRASH, Role.DOUBTFUL, Role.JUNK, Role.DRAFTS, Role.SENT, Role.ALL, Role.KEPT, Role.INBOX)
 _ATTRIBUTES = {
@@ -66,9 +84,11 @@ _ATTRIBUTES = {
 }
 
 _ROLES = {name.strip(): role for role, names in _NAMES.items() for name in names.split(",")}
+_NOT_MAIL_NAMES = frozenset(map(str.strip, _NOT_MAIL.split(",")))
 _FILLER_WORDS = frozenset(_FILLERS.split())
 
 _GMAIL_LABELS = b"X-Gmail-Labels:"
+_KEYWORDS_FIELD = rb"\nX-(?:Mozilla-Keys|Keywords):(.*(?:\n[ \t].*)*)"
 _NEAR_TOP = 2**14
 
 MAILDIR_PARTS = ("new", "cur")
@@ -78,11 +98,22 @@ _CLUTTER_NAMES = frozenset(
     | {"msgfilterrules.dat", "popstate.dat", "filterlog.html", "junklog.html", "readme", "readme.md", "readme.txt"}
 )
 _CLUTTER_STARTS = (".", "~$", "dovecot.index", "dovecot-uid", "dovecot-keywords")
-_CLUTTER_ENDS = ("~", ".msf", ".mozmsgs", ".lock", ".cmeta", ".ibex.index", ".ibex.index.data", ".ev-summary")
+_CLUTTER_ENDS = (
+    "~",
+    ".emlxpart",
+    ".msf",
+    ".mozmsgs",
+    ".lock",
+    ".cmeta",
+    ".ibex.index",
+    ".ibex.index.data",
+    ".ev-summary",
+)
 _MAILDIR_CLUTTER = ("dovecot", "courier", "maildir", "subscriptions")
 
 # These stay strings, which `re` compiles on first use, since most runs need none of them.
 _MAILDIR_FLAGS = r"[:;!]2,([A-Za-z]*)$"
+_APPLE_ATTACHMENTS = r"\.mbox\W(?:[\w-]+\WData\W[\d\W]*)?Attachments$"
 _MAILDIR_TIME = r"\d{9,11}(?=[._])"
 
 
@@ -95,15 +126,23 @@ class File(NamedTuple):
     folder: str = ""
     role: Role = Role.KEPT
     """The mail folder that it lies in, and that folder's role."""
+    folder_name: str = ""
+    """That folder's path below the top of the tree."""
 
 
-def role_of(path: str, separators: str = "/.") -> Role:
+def role_of(path: str, separators: str = "/.", *, in_mailbox: bool = True) -> Role:
     """The role of a folder, by its path below the top of the mailbox, such as `.INBOX.Spam` or `[Gmail]/Bin`."""
     names = [fold(name) for name in re.split(f"[{re.escape(separators)}]", decode_name(path)) if name.strip()]
+    if in_mailbox and names and names[0] in _NOT_MAIL_NAMES:
+        return Role.DOUBTFUL
+    is_gmails_own = any(name in _GMAIL_ROOTS for name in names[:-1])
     while len(names) > 1 and names[0] in _ROOTS:
         del names[0]
     roles = [role for name in names if (role := _role_of_name(name))]
     role = strongest(roles)
+    # In whatever language, the rest of Gmail's own folders are All Mail, Important and Starred.
+    if is_gmails_own and role is Role.KEPT:
+        return Role.ALL
     # Projects/Junk and Junk/To keep may hold anything, so they teach nothing.
     return Role.DOUBTFUL if role is Role.JUNK and set(roles) != {Role.JUNK} else role
 
@@ -123,8 +162,10 @@ def decode_name(name: str) -> str:
 
     def decode(shifted: re.Match[str]) -> str:
         try:
-            return ("+" + shifted[1].replace(",", "/") + "-").encode().decode("utf-7") if shifted[1] else "&"
-        except UnicodeDecodeError:
+            text = ("+" + shifted[1].replace(",", "/") + "-").encode().decode("utf-7") if shifted[1] else "&"
+            text.encode()  # UTF-7 lets half of a surrogate pair through, which nothing can print or store.
+            return text
+        except UnicodeError:
             return shifted[0]
 
     return re.sub(r"&([A-Za-z0-9+,]*)-", decode, name) if "&" in name else name
@@ -140,7 +181,8 @@ def _role_of_name(name: str) -> Role | None:
         return None
     if core not in _ROLES and not core.isascii():
         core = re.sub(_CJK_FILLERS, "", core)
-    role = _ROLES.get(core, Role.KEPT)
+    is_teaching = re.fullmatch(_TEACHING, core.replace(" ", ""))
+    role = _ROLES.get(core, Role.DOUBTFUL if is_teaching else Role.KEPT)
     return Role.KEPT if role is Role.INBOX else role
 
 
@@ -156,12 +198,18 @@ def labelled_role(raw: bytes) -> tuple[str, Role] | None:
     if start < 0 or not above.endswith(b"\n") or b"\n\n" in above or b"\n\r\n" in above:
         return None
     value = re.split(rb"\n(?![ \t])", raw[start + len(_GMAIL_LABELS) : start + _NEAR_TOP], maxsplit=1)[0]
-    labels = {role_of(label, "/"): label for label in _split_labels(value.decode(errors="replace"))}
+    labels = {role_of(label, "/", in_mailbox=False): label for label in _split_labels(value.decode(errors="replace"))}
     # Google puts the field on top. One below a Received field is the sender's, who must not pass for the user.
     if b"\nreceived:" in above.lower():
         labels.pop(Role.SENT, None)
     role = strongest(labels)
     return None if role is Role.KEPT else (f"label {labels[role]}", role)
+
+
+def is_marked_junk(raw: bytes) -> bool:
+    """Thunderbird, and servers that keep mboxes, write a message's keywords into its header."""
+    field = re.search(_KEYWORDS_FIELD, b"\n" + re.split(rb"\n\r?\n", raw[:_NEAR_TOP], maxsplit=1)[0])
+    return field is not None and says_junk(field[1].decode(errors="replace").replace(",", " ").split())
 
 
 def _split_labels(value: str) -> list[str]:
@@ -245,19 +293,23 @@ def maildirs(path: str, visited: set[str]) -> Iterator[str]:
 def mail_files(top: str, claimed: Container[str], is_mailbox: bool) -> Iterator[File | Skipped]:
     """Every file of mail in a tree, but for the real paths in `claimed`: they are read under labels of their own.
 
-    In a mailbox only the files in `cur` and `new` are mail.
+    In a mailbox of Maildirs only the files in `cur` and `new` are mail.
     """
     visited: set[str] = set()
+    only_deliveries = is_mailbox and inbox_of(top) is not None
 
     def walk(path: str, name: str, folder: str) -> Iterator[File | Skipped]:
         """`name` is that of the mail folder below the top, and `folder` its path: both leave out `cur`."""
         parent, part = os.path.split(os.path.realpath(path))
-        template = File("", part in MAILDIR_PARTS and is_maildir(parent), folder=folder, role=role_of(name))
+        holds_deliveries = part in MAILDIR_PARTS and is_maildir(parent)
+        role = role_of(name, in_mailbox=is_mailbox or holds_deliveries)
+        template = File("", holds_deliveries, folder=folder, role=role, folder_name=name)
+        keywords = maildir_keywords(parent) if holds_deliveries else {}
         try:
             for entry in _mail_entries(path, visited, claimed):
                 if not _is_subfolder(entry):
-                    yield from [_file(entry, template)] if template.is_one_message or not is_mailbox else []
-                elif entry.name in MAILDIR_PARTS and is_maildir(path):
+                    yield from [_file(entry, template, keywords)] if holds_deliveries or not only_deliveries else []
+                elif (entry.name in MAILDIR_PARTS and is_maildir(path)) or _is_apples_own(entry.name, name):
                     yield from walk(entry.path, name, folder)
                 else:
                     yield from walk(entry.path, f"{name}/{entry.name}", entry.path)
@@ -267,6 +319,11 @@ def mail_files(top: str, claimed: Container[str], is_mailbox: bool) -> Iterator[
     # With no label to say otherwise, ~/Maildir/.Junk is junk also when it is named by itself.
     name = os.path.basename(os.path.abspath(top)) if is_mailbox else ""
     return walk(top, name if role_of(name) is not Role.KEPT and is_maildir(top) else "", top)
+
+
+def _is_apples_own(name: str, parent_name: str) -> bool:
+    """Apple Mail spreads the messages of Junk.mbox over subfolders such as Data, which are no mail folders."""
+    return parent_name.endswith(".mbox") and not name.endswith(".mbox") and role_of(name) is Role.KEPT
 
 
 def _mail_entries(path: str, visited: set[str], claimed: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
@@ -289,11 +346,13 @@ def _may_hold_mail(entry: os.DirEntry[str], in_maildir: bool) -> bool:
     name = entry.name
     if in_maildir and (name == "tmp" or name.startswith("courier" if os.path.isdir(entry) else _MAILDIR_CLUTTER)):
         return False
+    if name == "Attachments" and re.search(_APPLE_ATTACHMENTS, os.path.abspath(entry.path)):
+        return False
     # Maildir++ names its subfolders with a leading dot.
     return not is_clutter(name) or (name.startswith(".") and is_maildir(entry.path))
 
 
-def _file(entry: os.DirEntry[str], template: File) -> File | Skipped:
+def _file(entry: os.DirEntry[str], template: File, keywords: dict[str, str]) -> File | Skipped:
     name, path = entry.name, entry.path
     # A broken link is reported when it is opened.
     if not (entry.is_file(follow_symlinks=False) or os.path.isfile(path)) and os.path.exists(path):
@@ -304,8 +363,10 @@ def _file(entry: os.DirEntry[str], template: File) -> File | Skipped:
     flags, time = maildir_flags(name), re.match(_MAILDIR_TIME, name)
     if "T" in flags:
         return Skipped(path, DELETED)
-    role = Role.DRAFTS if "D" in flags and template.role is Role.ALL else template.role
-    return File(path, True, float(time[0]) if time else None, False, template.folder, role)
+    folder, role = template.folder, Role.DRAFTS if "D" in flags and template.role is Role.ALL else template.role
+    if keywords and role in GOOD and says_junk(keywords.get(flag, "") for flag in flags):
+        folder, role = MARKED_JUNK
+    return File(path, True, float(time[0]) if time else None, False, folder, role)
 
 
 def _is_subfolder(entry: os.DirEntry[str]) -> bool:

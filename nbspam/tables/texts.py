@@ -50,11 +50,11 @@ def read_table(
     return items
 
 
-def read_texts(text: str, name: str, label: str = "") -> list[Item | Skipped]:
+def read_texts(text: str, name: str, label: str = "", text_column: str | None = None) -> list[Item | Skipped]:
     """Read a table that need have no labels. If all its rows are to get one `label`, it must not have several."""
     if not text.strip():
         return [Skipped(name, EMPTY)]
-    items = read_table(text, name, needs_label=False)
+    items = read_table(text, name, None, text_column, needs_label=False)
     if label and len({item.label.casefold() for item in items if isinstance(item, Item)} - {""}) > 1:
         raise DataError(
             f"{name} has labels of its own, so not every row is {label}. Give it as a corpus, or use --lines."
@@ -86,7 +86,7 @@ def _find_columns(sheet: Sheet, label_column: str | None, text_column: str | Non
     is_structured = [column.holds_classes or column.holds_ids for column in profiles.values()]
     is_plain_tsv = sheet.separator == "\t" and not sheet.header
     # In a list of texts with no labels, a comma is only a comma.
-    if not needs_label and (width == 1 or not (sheet.header or is_plain_tsv or any(is_structured))):
+    if not needs_label and (width == 1 or not (text_column or sheet.header or is_plain_tsv or any(is_structured))):
         return _Columns(1, None, 0)
     if label is None and (needs_label or text is None):
         label = _guess_label(sheet, {n: column for n, column in profiles.items() if n != text}, width, needs_label)

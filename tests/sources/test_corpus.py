@@ -83,3 +83,11 @@ def test_an_index_without_its_messages_is_not_read_as_a_table(tree):
     tree({"full/index": "spam\t../data/1\nham\t../data/2\n"})
     with pytest.raises(MissingError, match="data/1"):
         read_corpus(["full/index"])
+
+
+def test_the_text_column_is_also_that_of_a_table_whose_class_is_named(tree):
+    tree(
+        {"t.csv": "".join(f'Win a big prize on day {n},Ann <a{n}@b.example>,"Call now,\nand save {n}"\n' for n in "12")}
+    )
+    found = [(item.label, item.content) for item in read_corpus([], [("spam", "t.csv")], text_column="3")]
+    assert found == [("spam", f"Call now,\nand save {n}") for n in "12"]

@@ -1,16 +1,18 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 
 import pytest
 
 from nbspam.items import Item
 from nbspam.sources.corpus import read_corpus
 from nbspam.sources.files import read_paths
-from nbspam.sources.folders import Role, maildir_keywords, role_of
+from nbspam.sources.folders import Role, decode_name, maildir_keywords, role_of
 
 MAIL = b"Subject: hello\n\nSee you at noon.\n"
 FROM_LINE = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
@@ -29,7 +31,7 @@ NAMES = {
         "Trash/Junk",
         "Trash.sbd",
     ],
-    Role.DRAFTS: ["Drafts", "草稿箱", "Entwürfe"],
+    Role.DRAFTS: ["Drafts", "草稿箱", "Entwürfe", "임시 보관함", "임시보관함"],
     Role.DOUBTFUL: ["广告邮件", "病毒文件夹", "Projects/Junk", "Junk/To keep"],
     Role.SENT: ["Sent Items", "已发送", "[Gmail].Sent Mail", "Gesendete Elemente"],
     Role.KEPT: ["Projects/Bulk Carriers", "Projects/垃圾分类项目", "Not spam", "INBOX.Archive", "INBOX/2020", "R&D-1"],
@@ -39,6 +41,26 @@ NAMES = {
 @pytest.mark.parametrize(("name", "role"), [(name, role) for role, names in NAMES.items() for name in names])
 def test_a_folder_has_the_role_that_its_whole_name_gives(name, role):
     assert role_of(name) is role
+
+
+@pytest.mark.parametrize(
+    ("role", "names"),
+    [
+        (Role.SENT, "Envoyé, Messages envoyés, 보낸편지함, 보낸 편지함, [Gmail]/Gesendet"),
+        (Role.JUNK, "Нежелательная почта, 정크 메일, 스팸메일함, 스팸편지함, Learn Spam"),
+        (Role.TRASH, "Удалённые, Удаленные элементы, 지운 편지함, 삭제된 항목"),
+        (Role.ALL, "[Gmail]/Important, .[Gmail].Starred, [Google Mail]/Wichtig, [Gmail]/Kaikki viestit, Вся почта"),
+        (Role.DOUBTFUL, "Calendar, Calendar/Birthdays, .Contacts, Sync Issues/Conflicts, 日历"),
+        (Role.DOUBTFUL, "INBOX.teach-isspam, LearnAsSpam, TrainSpam, sa-learn-spam, Junk Suspects, False negatives"),
+        (Role.KEPT, "Important, [Gmail], Projects/Notes, INBOX.teach-notspam, LearnAsHam, TrainGood, Teaching"),
+    ],
+)
+def test_the_folders_of_providers_and_other_filters_are_known(role, names):
+    assert {name: role_of(name) for name in names.split(", ")} == dict.fromkeys(names.split(", "), role)
+
+
+def test_a_name_that_decodes_to_half_a_character_stays_as_it_is_spelled():
+    assert decode_name(".&2AA-.&2D3eAA-") == ".&2AA-.😀"
 
 
 def test_keyword_letters_belong_to_one_folder(tree):
@@ -89,6 +111,65 @@ def test_a_mailbox_is_a_corpus(tree, inbox, prefix):
 def test_classes_may_be_maildirs(tree):
     tree({"c/work/cur/1": MAIL, "c/trash/cur/2": MAIL})
     assert outline(read_corpus(["c"])) == {"c/work/cur/1": "work", "c/trash/cur/2": "trash"}
+
+
+ACCOUNTS = {
+    "Thunderbird": lambda name: {name.replace("/", ".sbd/"): ENTRY * 2, name.replace("/", ".sbd/") + ".msf": "index"},
+    "Thunderbird's Maildir": lambda name: {f"{name.replace('/', '.sbd/')}/cur/{n}.eml": MAIL for n in "xy"},
+    "Apple's export": lambda name: {f"{name}.mbox/mbox": ENTRY * 2, f"{name}.mbox/table_of_contents": "index"},
+    "Apple's store": lambda name: {
+        f"{name.replace('/', '.mbox/')}.mbox/7E0F-4C/Data/3/{file}": b"%d\n%s" % (len(MAIL), MAIL)
+        for file in ("Messages/1.emlx", "Messages/2.partial.emlx", "Attachments/2/1/notes.txt")
+    },
+    "Evolution": lambda name: {name.replace("/", ".sbd/") + end: ENTRY * 2 for end in ("", ".cmeta", ".ibex.index")},
+    "MH": lambda name: {f"{name}/{file}": MAIL for file in ("1", "2", ".mh_sequences")},
+}
+
+
+def tally(items):
+    counts = Counter()
+    for item in items:
+        counts[item.label + ", sent" * item.is_sent if isinstance(item, Item) else item.reason] += (
+            1 if isinstance(item, Item) else item.messages
+        )
+    return counts
+
+
+@pytest.mark.parametrize("program", ACCOUNTS)
+def test_a_mail_programs_account_goes_by_folder_roles(tree, program):
+    for name in ("Inbox", "Inbox/Bills", "Sent", "Junk", "Junk/To keep", "Work/Junk", "Trash", "Calendar"):
+        tree({f"a/{path}": content for path, content in ACCOUNTS[program](name).items()})
+    assert tally(read_corpus(["a"])) == {"ham": 4, "ham, sent": 2, "spam": 2, "junk or trash folder": 8}
+
+
+def test_a_thunderbird_profile_is_all_its_accounts(tree):
+    tree({"p/prefs.js": "settings", "p/cache/a": "clutter", "p/Mail/Local Folders/2024": ENTRY * 2})
+    tree({"p/ImapMail/host/INBOX": ENTRY, "p/ImapMail/host/[Gmail].sbd/Spam": ENTRY, "p/ImapMail/host.msf": "index"})
+    assert tally(read_corpus(["p"])) == {"ham": 3, "spam": 1}
+
+
+@pytest.mark.parametrize(
+    "paths", ["inbox/a spam/a", "work.mbox Junk trash.mbox", "Inbox ham.mbox", "work/notes/a home/calendar/a"]
+)
+def test_classes_may_have_the_names_of_mail_folders(tree, paths):
+    tree({f"c/{path}": ENTRY for path in paths.split()})
+    assert tally(read_corpus(["c"])) == {re.split("[./]", path)[0]: 1 for path in paths.split()}
+
+
+def test_mail_that_is_marked_as_junk_in_a_maildir_teaches_nothing(tree):
+    tree({"m/dovecot-keywords": "0 $Junk\n1 $NotJunk\n", "m/.Work/dovecot-keywords": "0 $label1\n1 Junk\n"})
+    tree({f"m/{name}": MAIL for name in ("cur/1:2,Sa", "cur/2:2,Sab", ".Work/cur/3:2,a", ".Work/cur/4:2,b")})
+    assert outline(read_corpus(["m"])) == {"m/cur/2:2,Sab": "ham", "m/.Work/cur/3:2,a": "ham", "keyword Junk": 2}
+    assert outline(read_paths(["m/cur/1:2,Sa"], label="ham")) == {"m/cur/1:2,Sa": "ham"}
+
+
+def test_mail_that_is_marked_as_junk_in_its_header_is_good_only_if_picked_by_hand(tree):
+    marked = [b"X-Mozilla-Keys: $label1 junk    \n" + MAIL, b"X-Keywords: Work,\n $Junk\n" + MAIL]
+    others = [b"X-Mozilla-Keys: nonjunk\n" + MAIL, MAIL + b"X-Keywords: Junk\n"]
+    box = b"".join(FROM_LINE + mail + b"\n" for mail in marked + others)
+    tree({"a/Inbox": box, "a/Junk": box, "saved/one.eml": marked[0]})
+    assert tally(read_corpus(["a"])) == {"ham": 2, "spam": 4, "junk or trash folder": 2}
+    assert outline(read_paths(["saved"], label="ham")) == {"saved/one.eml": "ham"}
 
 
 def takeout(*labels):
