@@ -1,5 +1,6 @@
 """A scikit-learn estimator over the code that the commands use. scikit-learn itself is not needed."""
 
+import sys
 from collections.abc import Iterable
 from inspect import signature
 from typing import Any, Self
@@ -22,9 +23,9 @@ from nbspam.items import Item
 from nbspam.labels import name_classes, resolve, spam_class
 from nbspam.mail.message import read_any, read_messages
 from nbspam.store import writing
-from nbspam.store.files import Path
+from nbspam.store.files import Path, model_path
 from nbspam.store.journal import TRAINING
-from nbspam.training import check_classes
+from nbspam.training import check_classes, with_corrections_of
 from nbspam.workers import in_chunks, ordered_map
 
 _DEFAULT = Settings()
@@ -109,18 +110,18 @@ class Classifier:
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
-    def score(self, X: Iterable[Input], y: Iterable[Any]) -> float:
+    def score(self, X: Iterable[Input], y: Iterable[Any], sample_weight: Any = None) -> float:
         """The accuracy."""
         contents, labels = _paired(X, y)
-        return float(np.mean(self.predict(contents) == labels))
+        return float(np.average(self.predict(contents) == labels, weights=sample_weight))
 
     def explain(self, message: Input) -> Explanation:
         return self._fitted().explain(message)
 
-    def save(self, path: Path) -> str:
-        """Write a model that the commands and `nbspam.load` can open."""
+    def save(self, path: Path, *, fresh: bool = False) -> str:
+        """Write a model that the commands can open. As with `train`, the corrections of one that is there stay."""
         data = self._fitted().data
-        return writing.save(lambda: data, path)
+        return writing.save(lambda: data if fresh else with_corrections_of(model_path(path), data), path)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
@@ -141,6 +142,13 @@ class Classifier:
 
         inputs = InputTags(one_d_array=True, two_d_array=False, string=True)
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
 
     # scikit-learn before 1.6 reads this in place of the tags.
     _estimator_type = "classifier"
@@ -164,7 +172,10 @@ class Classifier:
 
     def _fitted(self) -> TextModel:
         if not hasattr(self, "model_"):
-            raise NotFittedError("this Classifier is not fitted yet. Call fit or partial_fit first.")
+            # Whoever catches scikit-learn's error has imported it.
+            theirs = sys.modules.get("sklearn.exceptions")
+            kind = type("NotFittedError", (NotFittedError, theirs.NotFittedError), {}) if theirs else NotFittedError
+            raise kind("this Classifier is not fitted yet. Call fit or partial_fit first.")
         return self.model_
 
     def _spam(self) -> int | None:

@@ -188,7 +188,7 @@ def check_classes(examples: Examples) -> None:
 
 def _fit(corpus: Corpus, old: ModelData | None, path: str) -> tuple[ModelData, Trained]:
     """Train, and teach the corrections of the old model again."""
-    corrections = _carried_over(old, corpus) if old else []
+    corrections = _carried_over(old, corpus.classes, [e.digests for e in corpus.entries]) if old else []
     in_force = journal.in_force(corrections)
     data = corpus.fit([digest for digest, correction in in_force.items() if correction.label is None], old)
     misfiled, giveaways = corpus.misfiled(data.trained, but=in_force), data.trained.parameters.get("giveaways", [])
@@ -200,16 +200,28 @@ def _fit(corpus: Corpus, old: ModelData | None, path: str) -> tuple[ModelData, T
     return data, Trained(path, data.settings.method, *sizes, corpus.skipped, misfiled, overruled, giveaways)
 
 
-def _carried_over(old: ModelData, corpus: Corpus) -> list[Correction]:
-    """The corrections, under the corpus's names for their classes and messages."""
+def with_corrections_of(path: str, data: ModelData) -> ModelData:
+    """A model that was fitted in memory, with what the user has told the one that it will replace."""
+    if not holds_model(path) or not isinstance(old := read(path, check_all=True), ModelData):
+        return data
+    model, own = TextModel(data), journal.from_columns(data.journal)
+    corrections = [entry for entry in _carried_over(old, model.classes) if entry.kind == CORRECTION]
+    if old.base or not {entry.label for entry in corrections} <= {None, *model.classes}:
+        raise WriteError(f"{path} has corrections that do not fit this model. Save it elsewhere, or pass fresh=True.")
+    data = with_journal(model, own, own + corrections, 1) if corrections else data
+    return data._replace(contacts=old.contacts, rules=old.rules)
+
+
+def _carried_over(old: ModelData, classes: list[str], messages: Sequence[Sequence[int]] = ()) -> list[Correction]:
+    """The corrections, under a new model's names for their classes and digests for their messages."""
     if old.aliases:
         from nbspam.store.format1 import with_identities
 
-        old = with_identities(old, [entry.digests for entry in corpus.entries if entry.digests[1:]])
+        old = with_identities(old, [digests for digests in messages if digests[1:]])
 
     def renamed(label: str | None) -> str | None:
-        number = None if label is None else find_class(corpus.classes, label)
-        return label if number is None else corpus.classes[number]
+        number = None if label is None else find_class(classes, label)
+        return label if number is None else classes[number]
 
     return [
         entry._replace(label=renamed(entry.label), kind=CORRECTION if entry.kind == MERGED else entry.kind)

@@ -4,6 +4,8 @@ import sys
 
 import numpy as np
 import pytest
+import sklearn.exceptions
+import sklearn.pipeline
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -92,3 +94,31 @@ def test_a_mistake_names_its_cause(call, cause):
 def test_scikit_learn_is_not_needed():
     script = f"import sys; sys.modules['sklearn'] = None; import nbspam; nbspam.Classifier().fit({NEW}, [0, 1])"
     subprocess.run([sys.executable, "-c", f"{script}.predict({NEW})"], check=True)
+
+
+def test_of_two_labels_in_one_call_the_later_wins():
+    for labels in (["spam", "ham"], ["ham", "spam"]):
+        fitted = nbspam.Classifier().fit(["cheap pills", "lunch today"], ["spam", "ham"])
+        assert fitted.partial_fit(["see you"] * 2, labels).model_.sizes[labels[1]] == 2
+
+
+def test_saving_keeps_the_corrections_of_the_model_that_is_there(model, cli):
+    nbspam.learn("ham", "cheap pills for the cat", model=model)
+    cli("allow", "@vet.example", "-m", model)
+    with pytest.raises(nbspam.NbspamError, match="fresh=True"):
+        nbspam.Classifier().fit(["a", "b"], ["x", "y"]).save(model)
+    fitted = nbspam.Classifier().fit(["cheap pills", "lunch today"], ["spam", "ham"])
+    fitted.save(model)
+    assert [event.label for event in nbspam.history(model)] == ["allow", "ham"]
+    assert nbspam.load(model).classify("cheap pills for the cat", 0.99).label == "ham"
+    assert not nbspam.history(fitted.save(model, fresh=True))
+
+
+def test_scikit_learn_gets_its_own_error_and_can_route_metadata():
+    with pytest.raises(sklearn.exceptions.NotFittedError):
+        nbspam.Classifier().predict(["a"])
+    texts, labels = ["cheap pills", "lunch today"], ["spam", "ham"]
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = sklearn.pipeline.make_pipeline(nbspam.Classifier()).fit(texts, labels)
+        assert pipeline.score(texts, labels) == 1
+        assert pipeline.score(texts, ["spam", "spam"], sample_weight=[3, 1]) == 0.75
