@@ -3,7 +3,8 @@
 A *sender* is an address together with its proof: what the receiving server could verify. So a forgery is another
 sender, which gets none of the real one's trust and cannot spoil it.
 
-A record is the time of an event under a key: above 0 for a good one, below 0 for a bad one. The latest decides.
+A record is the time of an event under a key: above 0 for a good one, below 0 for a bad one. The latest decides. A
+sender with too little good mail to be trusted has a 0.
 """
 
 import time
@@ -120,7 +121,7 @@ class Senders:
         if action == BLOCK:
             return f"you block {entry}", True
         # Where the address is known to come with a proof, mail without that proof may be anybody's.
-        may_be_forged = proof == FAILED or (proof != PASSED and self._has_record(_key(address, PASSED)))
+        may_be_forged = proof == FAILED or (proof != PASSED and self._has_sent_good_mail(_key(address, PASSED)))
         if action == ALLOW and not may_be_forged:
             return f"you allow {entry}", False
         if (wrote := self._latest(key_of(address))) == _NEVER_AGAIN:
@@ -149,8 +150,9 @@ class Senders:
         entries = [address, *("@" + ".".join(labels[start:]) for start in range(len(labels)))]
         return next(((self._listed[entry], entry) for entry in entries if entry in self._listed), ("", ""))
 
-    def _has_record(self, sender: int) -> bool:
-        return any(find_value(*table, key) is not None for table in self._tables for key in (sender, sender ^ _BY_HAND))
+    def _has_sent_good_mail(self, sender: int) -> bool:
+        times = (find_value(*table, key) for table in self._tables for key in (sender, sender ^ _BY_HAND))
+        return any(when is not None and when >= 0 for when in times)
 
     def _latest(self, key: int) -> float:
         times: list[float] = [find_value(*table, key) or 0.0 for table in self._tables]

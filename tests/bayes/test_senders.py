@@ -192,3 +192,8 @@ def test_a_personal_list_changes_nobody_elses_verdicts(cli, model, tmp_path):
 def test_a_malformed_entry_changes_nothing(cli, model, sample_model, entry):
     assert "Write ann@example.org or" in cli("allow", "ok@example.org", entry, "-m", model, code=64).err
     assert model.read_bytes() == sample_model.read_bytes()
+
+
+def test_junking_a_forgery_that_brings_its_own_proof_costs_a_contact_nothing(path):
+    nbspam.learn("spam", mail(0, head="Authentication-Results: mx; dmarc=pass\n", sender="ann@example.net"), model=path)
+    assert "write to" in reason(path, mail(1, sender="ann@example.net"))
