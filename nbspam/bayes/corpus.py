@@ -212,7 +212,7 @@ def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Re
 
     names = name_classes(entry.label for entry in entries)
     entries = [entry._replace(label=names[entry.label]) for entry in entries]
-    reasons = _reasons_to_skip(entries, settings.spam_label)
+    reasons = _reasons_to_skip(entries, settings.spam_label, reading.unconfirmed)
     skipped += [Skipped(entry.source, reason) for entry, reason in zip(entries, reasons, strict=True) if reason]
     if all(reasons):
         why = f" Each is {reasons[0]}." if reasons else first_fault(skipped)
@@ -242,19 +242,22 @@ def _entry(item: Item, message: Message, reading: Reading) -> Entry:
         sender=sender_address(message),
         subject=title(message),
         is_row=isinstance(item.content, str),
-        is_unconfirmed=message.identity in reading.unconfirmed or (stamped is not None and stamped < BEYOND_DOUBT),
+        is_unconfirmed=stamped is not None and stamped < BEYOND_DOUBT,
         origin=senders.origin_of(message, item.arrival),
         sending=senders.sending(message, item.arrival) if item.is_sent else (),
     )
 
 
-def _reasons_to_skip(entries: list[Entry], spam_label: str | None) -> list[str]:
+def _reasons_to_skip(entries: list[Entry], spam_label: str | None, unconfirmed: Collection[int]) -> list[str]:
     """Mail counts once, and not at all if its labels disagree. Every row of a table counts.
 
-    Mail that nbspam filed in doubt lies in Junk only because the model said so. Learning it would harden a mistake.
+    Mail that nbspam filed in doubt lies there only because the model said so. Learning it would harden a mistake.
     """
     spam = spam_name(sorted({entry.label for entry in entries}), spam_label)
-    reasons = [UNCONFIRMED if entry.is_unconfirmed and entry.label == spam else "" for entry in entries]
+    reasons = [
+        UNCONFIRMED if entry.digests[0] in unconfirmed or (entry.is_unconfirmed and entry.label == spam) else ""
+        for entry in entries
+    ]
     copies: dict[int, list[int]] = {}
     for position, entry in enumerate(entries):
         if not entry.is_row and not reasons[position]:

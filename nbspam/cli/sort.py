@@ -30,6 +30,7 @@ _REDRAW_SECONDS = 0.1
 @click.option("--all", "everything", is_flag=True, help="Also sort the mail that was already in the inbox.")
 @click.option("--dry-run", is_flag=True, help="Print what would be done, and change nothing.")
 @click.option("--junk", metavar="FOLDER", help="The junk folder. Default: found by its attribute or name, or created.")
+@click.option("--unsure", metavar="FOLDER", help="Move mail that is probably spam, but not surely, to this folder.")
 @options.min_confidence(JUNK_BAR, f"Move mail whose probability of spam is at least P. Default: {JUNK_BAR}.")
 @options.as_json
 def sort_command(
@@ -42,6 +43,7 @@ def sort_command(
     everything: bool,
     dry_run: bool,
     junk: str | None,
+    unsure: str | None,
     min_confidence: float,
     as_json: bool,
 ) -> None:
@@ -55,7 +57,7 @@ def sort_command(
       nbspam sort ~/Maildir
       nbspam sort imaps://me@qq.com@imap.qq.com --password-command 'pass show qq' --watch
     """
-    chosen = SortOptions(min_confidence, junk, everything, dry_run)
+    chosen = SortOptions(min_confidence, junk, everything, dry_run, unsure)
     reporter, credentials = Reporter(as_json, dry_run), Credentials(password_command, oauth)
     paths = model_path(model), base and model_path(base)
     session = Session(mailbox, credentials, *paths, chosen, reporter.report, _uninterrupted)

@@ -12,11 +12,12 @@ class SortOptions(NamedTuple):
     junk: str | None = None
     all: bool = False
     dry_run: bool = False
+    unsure: str | None = None
 
 
 class Action(NamedTuple):
     action: str
-    """Either "moved" to Junk, "learned" from the user's move, or "refreshed" as ordinary training."""
+    """Either "moved" out of the inbox, "learned" from the user's move, or "refreshed" as ordinary training."""
     label: str
     log_odds: float | None
     """Of a message that was moved."""

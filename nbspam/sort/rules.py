@@ -6,7 +6,8 @@ from typing import NamedTuple
 from nbspam.sources.folders import Role
 from nbspam.store.state import Copy, Record
 
-SPAM, HAM = "spam", "ham"
+SPAM, HAM, UNSURE = "spam", "ham", "unsure"
+ROLE_OF = {SPAM: Role.JUNK, UNSURE: Role.UNSURE}
 CORRECTION, TRAINING = "correction", "training"
 
 # By then most people have seen a message, and would have moved it if it lay in the wrong place.
@@ -49,22 +50,24 @@ def already_there(sighting: Sighting, roles: Counter[Role], now: float) -> Recor
     """Mail from before sorting began. Nobody is known to have checked it, so its age counts from now."""
     record = _first_record(sighting, roles, now)
     # After the state is lost, this Junk holds nbspam's own moves, and there is no telling which.
-    return record._replace(wait=None if record.label == SPAM else now - sighting.copy.arrival + SETTLING_SECONDS)
+    return record._replace(wait=None if record.label != HAM else now - sighting.copy.arrival + SETTLING_SECONDS)
 
 
 def arrived(sighting: Sighting, roles: Counter[Role], now: float) -> Record:
     record = _first_record(sighting, roles, now)
     if record.label == HAM:
         return record._replace(lesson=TRAINING) if roles[Role.SENT] else record._replace(wait=SETTLING_SECONDS)
+    if record.label == UNSURE:
+        return record
     if sighting.was_stamped_beyond_doubt is not None:
-        return filed(record, sighting.was_stamped_beyond_doubt, sighting.copy.arrival)
+        return filed(record, SPAM, sighting.was_stamped_beyond_doubt, sighting.copy.arrival)
     # The user junked it between two runs, or the provider's filter did. Only a person would have opened it.
     is_by_hand = sighting.is_seen and now - sighting.copy.arrival < SETTLING_SECONDS
     return record._replace(lesson=CORRECTION if is_by_hand else TRAINING)
 
 
 def _first_record(sighting: Sighting, roles: Counter[Role], now: float) -> Record:
-    label = SPAM if roles[Role.JUNK] else HAM
+    label = next((label for label, role in ROLE_OF.items() if roles[role]), HAM)
     is_unconfirmed = label == SPAM and sighting.was_stamped_beyond_doubt is False
     route = sighting.routes[0] if sighting.routes else ""
     return Record(sighting.identity, label, sighting.copy.arrival, now, route, is_unconfirmed=is_unconfirmed)
@@ -82,10 +85,10 @@ def with_deliveries(record: Record, sightings: list[Sighting]) -> Record:
     return record
 
 
-def filed(record: Record, is_beyond_doubt: bool, now: float) -> Record:
+def filed(record: Record, label: str, is_beyond_doubt: bool, now: float) -> Record:
     """nbspam's own move teaches nothing now. Nor does it later if there was doubt, which training would harden."""
     wait = now - record.arrival + SETTLING_SECONDS if is_beyond_doubt else None
-    return record._replace(label=SPAM, lesson="", wait=wait, has_returned=False, is_unconfirmed=not is_beyond_doubt)
+    return record._replace(label=label, lesson="", wait=wait, has_returned=False, is_unconfirmed=not is_beyond_doubt)
 
 
 def left_in_junk(record: Record, now: float, waits: bool) -> Record:
@@ -100,7 +103,9 @@ def left_in_junk(record: Record, now: float, waits: bool) -> Record:
 def moved(record: Record, move: Move) -> Record:
     if record.label != SPAM and move.entered(Role.JUNK):
         return _relabelled(record, SPAM, teaches=bool(record.label) and not move.is_renaming)
-    if record.label == SPAM:
+    if record.label != UNSURE and move.entered(Role.UNSURE):
+        return _relabelled(record, UNSURE, teaches=False)
+    if record.label in ROLE_OF:
         return _after_junk(record, move)
     if record.label == HAM and not record.lesson and not move.is_renaming:
         is_archived = move.before[Role.INBOX] and is_put_away(move.after) and record.wait is not None
@@ -111,7 +116,7 @@ def moved(record: Record, move: Move) -> Record:
 
 def _after_junk(record: Record, move: Move) -> Record:
     has_returned = record.has_returned or move.entered(*_OUT_OF_JUNK)
-    if move.after[Role.JUNK]:
+    if move.after[ROLE_OF[record.label]]:
         return record._replace(has_returned=has_returned)
     is_out = has_returned and any(move.after[role] for role in _OUT_OF_JUNK)
     # On Gmail, mail that is archived from Spam shows only in All Mail. On other servers deleted mail shows there too.

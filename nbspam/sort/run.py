@@ -12,14 +12,15 @@ from contextlib import AbstractContextManager, closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from nbspam.bayes.settings import UNSURE_BAR
 from nbspam.errors import DataError, UsageError, WriteError, listed
 from nbspam.items import Item
 from nbspam.sort import Action, Report, SortOptions, TooLittleKnown, TrainedOnMailbox, rules
-from nbspam.sort.rules import CORRECTION, HAM, SPAM
+from nbspam.sort.rules import CORRECTION, HAM, ROLE_OF, SPAM, UNSURE
 from nbspam.sort.survey import Reader, Survey, newest
 from nbspam.sources.folders import GOOD, Role
 from nbspam.sources.mailbox import Flag, Folder, Mailbox
-from nbspam.sources.opening import find_folder, with_junk
+from nbspam.sources.opening import find_folder, with_junk, with_unsure
 from nbspam.store.files import is_vacant
 from nbspam.store.state import Copy, Filing, KnownFolder, Record, State
 
@@ -75,12 +76,7 @@ class Pass:
         self._mailbox, self._state, self._model = mailbox, state, model
         self._options, self._report, self._shield = options, report, shield
         state.roll_back()
-        folders = mailbox.folders()
-        # A folder that was once named as junk stays so, or its spam would pass for kept mail.
-        named = find_folder(folders, options.junk or state.note("junk") or "")
-        self._junk_name = named.name if named else options.junk
-        self._folders = {folder.name: folder for folder in with_junk(folders, self._junk_name)}
-        state.set_note("junk", named and named.name)
+        self._folders = self._find_folders()
         self._reader = Reader(mailbox, self._folders, os.path.dirname(os.path.realpath(model.path)), report)
         self._survey = Survey(mailbox, self._folders, state, self._reader, report)
         self._filed = Counter[str]()
@@ -101,6 +97,19 @@ class Pass:
             self._learn()
         if faults:
             raise faults[0]
+
+    def _find_folders(self) -> dict[str, Folder]:
+        """A folder that was once named for a role keeps it, or its mail would pass for kept."""
+        folders = self._mailbox.folders()
+        junk, unsure = self._name_of(Role.JUNK), self._name_of(Role.UNSURE)
+        folders = with_unsure(with_junk(folders, junk), unsure, junk or _DEFAULT_JUNK)
+        for role, name in [(Role.JUNK, junk), (Role.UNSURE, unsure)]:
+            named = find_folder(folders, name) if name else None
+            self._state.set_note(role.value, named and named.name)
+        return {folder.name: folder for folder in folders}
+
+    def _name_of(self, role: Role) -> str | None:
+        return (self._options.junk if role is Role.JUNK else self._options.unsure) or self._state.note(role.value)
 
     # What has changed
 
@@ -249,12 +258,13 @@ class Pass:
             return []
         for copy, (_, message) in self._reader.readable(sorted(new, key=lambda copy: copy.arrival)):
             verdict = self._judge(message)
-            if not verdict.is_spam:
+            is_unsure = self._options.unsure and verdict.probability >= UNSURE_BAR
+            if not verdict.is_spam and not is_unsure:
                 self._state.put_copies([copy._replace(is_new=False)])
                 continue
             try:
                 with self._shield():
-                    self._file(copy, message, verdict.log_odds)
+                    self._file(copy, message, SPAM if verdict.is_spam else UNSURE, verdict.log_odds)
             except WriteError as error:
                 faults.append(error)
         return faults
@@ -285,12 +295,13 @@ class Pass:
             return self._judge(message)
         return verdict
 
-    def _file(self, copy: Copy, message: "Message", log_odds: float) -> None:
+    def _file(self, copy: Copy, message: "Message", label: str, log_odds: float) -> None:
         from nbspam.bayes.verdict import BEYOND_DOUBT
 
-        state, target, identity = self._state, self._junk_folder(), copy.identity or ""
-        in_junk = state.roles_of(identity)[Role.JUNK] + self._filed[identity]
-        state.begin_filing(filing := Filing(copy.folder, copy.key, identity, in_junk, log_odds >= BEYOND_DOUBT))
+        state, target, identity = self._state, self._folder_for(ROLE_OF[label]), copy.identity or ""
+        there = state.roles_of(identity)[target.role] + self._filed[identity]
+        filing = Filing(copy.folder, copy.key, identity, there, label == SPAM and log_odds >= BEYOND_DOUBT, label)
+        state.begin_filing(filing)
         try:
             is_moved = self._options.dry_run or self._mailbox.move(self._folders[copy.folder], copy.key, target)
         except WriteError:
@@ -306,7 +317,7 @@ class Pass:
         state.end_filing()
         state.commit()
         if is_moved:
-            self._report(_action("moved", SPAM, target.name, message, log_odds))
+            self._report(_action("moved", label, target.name, message, log_odds))
 
     def _finish_interrupted_move(self) -> None:
         """Settle the move that the last pass began, before the survey's findings are read as the user's moves."""
@@ -316,7 +327,7 @@ class Pass:
         left = {copy.key: copy for copy in state.copies_of(filing.identity) if copy.folder == filing.folder}
         is_renumbered = filing.folder in survey.lost_folders
         key = next(iter(left), filing.key) if is_renumbered else filing.key
-        has_arrived = state.roles_of(filing.identity)[Role.JUNK] > filing.copies_in_junk
+        has_arrived = state.roles_of(filing.identity)[ROLE_OF[filing.label]] > filing.copies_there
         if key in left and not is_renumbered:
             # The copy may have reached Junk, and the user already have moved it out.
             back = (
@@ -335,19 +346,20 @@ class Pass:
     def _note_filed(self, filing: Filing, key: str) -> None:
         self._state.take_copies(filing.folder, [key])
         if record := self._state.record(filing.identity):
-            self._state.put_records([rules.filed(record, filing.is_beyond_doubt, time.time())])
+            self._state.put_records([rules.filed(record, filing.label, filing.is_beyond_doubt, time.time())])
 
-    def _junk_folder(self) -> Folder:
-        junk = [folder for folder in self._folders.values() if folder.role is Role.JUNK]
-        junk.sort(key=lambda folder: (not folder.is_declared, len(folder.name), folder.name))
-        if found := find_folder(junk, self._junk_name) if self._junk_name else next(iter(junk), None):
+    def _folder_for(self, role: Role) -> Folder:
+        name, is_dry = self._name_of(role), self._options.dry_run
+        fitting = [folder for folder in self._folders.values() if folder.role is role]
+        fitting.sort(key=lambda folder: (not folder.is_declared, len(folder.name), folder.name))
+        if found := find_folder(fitting, name) if name else next(iter(fitting), None):
             return found
-        name, is_dry = self._junk_name or _DEFAULT_JUNK, self._options.dry_run
-        folder = Folder(name, Role.JUNK, name) if is_dry else self._mailbox.create(name)
+        new_name = name or _DEFAULT_JUNK
+        folder = (Folder(new_name, role, new_name) if is_dry else self._mailbox.create(new_name))._replace(role=role)
         self._folders[folder.name] = folder
-        self._state.set_note("junk", self._junk_name and folder.name)
+        self._state.set_note(role.value, name and folder.name)
         if not is_dry and (status := self._mailbox.status(folder)):
-            self._state.put_folder(KnownFolder(folder.name, Role.JUNK, status.generation, None))
+            self._state.put_folder(KnownFolder(folder.name, role, status.generation, None))
         return folder
 
 

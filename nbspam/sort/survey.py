@@ -14,7 +14,7 @@ from nbspam.items import Item, Skipped
 from nbspam.sort import Progressed, Report, rules
 from nbspam.sort.rules import SPAM, Move, Sighting
 from nbspam.sources.folders import Role
-from nbspam.sources.mailbox import Flag, Folder, Mailbox
+from nbspam.sources.mailbox import WATCHED, Flag, Folder, Mailbox
 from nbspam.store.state import Copy, KnownFolder, Record, State
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Survey:
     def _appeared_in(self, folder: Folder) -> list[Copy]:
         known = None if folder.name in self.lost_folders else self.known.get(folder.name)
         status = self._mailbox.status(folder)
-        if status is None and folder.role in (Role.INBOX, Role.JUNK):
+        if status is None and folder.role in WATCHED:
             raise TemporaryError(f"cannot open the folder {folder.name}.")
         is_unchanged = known and known.version and status == (known.generation, known.version)
         if status is None or is_unchanged or (keys := self._mailbox.keys(folder)) is None:
@@ -216,7 +216,7 @@ class Survey:
         records = [self._noted(identity, found[identity], vanished[identity], now) for identity in found | vanished]
         changed = [rules.with_deliveries(record, found[record.identity]) for record in records if record]
         state.put_records(changed)
-        if self._is_junk_lost():
+        if self._is_lost(Role.JUNK):
             # What lay in a junk folder that has gone may turn up under another folder's name, which is no rescue.
             homeless = (r for r in state.records() if r.label == SPAM and not state.roles_of(r.identity)[Role.JUNK])
             state.put_records(record._replace(label="", lesson="", wait=None) for record in homeless)
@@ -240,7 +240,7 @@ class Survey:
     def _first_noted(self, found: list[Sighting], roles: Counter[Role], now: float) -> Record:
         if any(one.is_backlog for one in found):
             return rules.already_there(found[0], roles, now)
-        if not roles[Role.JUNK] and not roles[Role.SENT]:
+        if not roles[Role.JUNK] + roles[Role.UNSURE] + roles[Role.SENT]:
             self._mark_as_new(found)
         return rules.arrived(next((one for one in found if one.role is Role.JUNK), found[0]), roles, now)
 
@@ -249,13 +249,13 @@ class Survey:
 
     def _is_renaming(self, record: Record, found: list[Sighting], vanished: list[Copy]) -> bool:
         is_in_new_folder = any(one.copy.folder in self._new_folders for one in found)
-        if record.label == SPAM:
-            # nbspam's own last moves have no copy in the state yet, so any junk folder may have been theirs.
-            return self._is_junk_lost() and (is_in_new_folder or record.has_returned)
+        if record.label in rules.ROLE_OF:
+            # nbspam's own last moves have no copy in the state yet, so any folder of that role may have been theirs.
+            return self._is_lost(rules.ROLE_OF[record.label]) and (is_in_new_folder or record.has_returned)
         return is_in_new_folder and any(copy.folder in self.lost_folders for copy in vanished)
 
-    def _is_junk_lost(self) -> bool:
-        return any(self.known[name].role is Role.JUNK for name in self.lost_folders)
+    def _is_lost(self, role: Role) -> bool:
+        return any(self.known[name].role is role for name in self.lost_folders)
 
 
 def newest(copies: Iterable[Copy]) -> list[Copy]:

@@ -24,6 +24,8 @@ class Role(Enum):
     JUNK = "junk"
     DOUBTFUL = "doubtful"
     """Neither surely spam nor surely wanted, such as a provider's folder for advertising."""
+    UNSURE = "unsure"
+    """The folder that `sort --unsure` names. No name or attribute gives this role."""
     TRASH = "trash"
 
 

@@ -14,7 +14,7 @@ from nbspam.errors import MissingError, TemporaryError, WriteError
 from nbspam.items import Item, Skipped, too_large
 from nbspam.sources.connection import connect, explained, hang_up, unless_refused
 from nbspam.sources.folders import Role, decode_name, role_of, role_of_attributes
-from nbspam.sources.mailbox import Account, Credentials, Flag, Folder, Stat, Status
+from nbspam.sources.mailbox import WATCHED, Account, Credentials, Flag, Folder, Stat, Status
 
 _POLL_SECONDS = 5
 # Python takes reply lines of up to a million bytes, and servers take commands of about 8,000.
@@ -65,14 +65,14 @@ class Imap:
             self._statuses[folder.location] = status
             if self._is_open(folder) and status.get(b"UIDVALIDITY") != self._selection.get(b"UIDVALIDITY"):
                 self._selected = None
-            # Only the modification sequence shows a change of flags, which matters in these two folders.
-            needed = b"HIGHESTMODSEQ" if folder.role in (Role.INBOX, Role.JUNK) else b"UIDNEXT"
+            # Only the modification sequence shows a change of flags, which matters in these folders.
+            needed = b"HIGHESTMODSEQ" if folder.role in WATCHED else b"UIDNEXT"
             version = str(sorted(status.items())) if status.get(needed) else None
             return Status(str(status.get(b"UIDVALIDITY")), version)
         return None
 
     def keys(self, folder: Folder) -> set[str] | None:
-        is_needed = folder.role in (Role.INBOX, Role.JUNK)
+        is_needed = folder.role in WATCHED
         with explained(self._account), nullcontext() if is_needed else unless_refused():
             self._catch_up(folder)
             self._select(folder)
@@ -147,7 +147,7 @@ class Imap:
             self._client.create_folder(location)
             with unless_refused():
                 self._client.subscribe_folder(location)
-        return Folder(decode_name(location), Role.JUNK, location)
+        return Folder(decode_name(location), Role.KEPT, location)
 
     def wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

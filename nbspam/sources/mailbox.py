@@ -11,6 +11,9 @@ from nbspam.errors import LoginError, TemporaryError, UsageError
 from nbspam.items import Item, Skipped
 from nbspam.sources.folders import Role
 
+WATCHED = (Role.INBOX, Role.JUNK, Role.UNSURE)
+"""The folders whose every change matters, and without which a mailbox cannot be sorted."""
+
 _URL = r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(?:INBOX/?)?)?"
 _PORTS = {"imap": 143, "imaps": 993}
 _WAYS_TO_GIVE = "Give it with --password-command or in $NBSPAM_PASSWORD"
@@ -55,7 +58,7 @@ class Mailbox(Protocol):
         """None for a folder that cannot be opened."""
 
     def keys(self, folder: Folder) -> set[str] | None:
-        """Of the messages that are not flagged as deleted. None if, not being inbox or junk, it cannot be opened."""
+        """Of the messages that are not flagged as deleted. None if, not being watched, it cannot be opened."""
 
     def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]: ...
 
@@ -70,7 +73,7 @@ class Mailbox(Protocol):
         """Remove the original that an interrupted move left behind, once its copy is known to have arrived."""
 
     def create(self, name: str) -> Folder:
-        """Make a junk folder."""
+        """Make a folder, which the caller gives its role."""
 
     def wait(self, seconds: float) -> None:
         """Return early if the inbox has changed since its status was taken."""

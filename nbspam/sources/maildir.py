@@ -21,7 +21,7 @@ from nbspam.sources.folders import (
     maildirs,
     role_of,
 )
-from nbspam.sources.mailbox import Flag, Folder, Stat, Status
+from nbspam.sources.mailbox import WATCHED, Flag, Folder, Stat, Status
 
 _POLL_SECONDS = 0.2
 # A change within one tick of the file system's clock leaves a folder's times as they were.
@@ -40,7 +40,7 @@ class Maildir:
         self._files: dict[str, dict[str, str]] = {}
         """By folder and key, the file's path in its folder when that was last listed."""
         self._times: dict[str, list[int]] = {}
-        """Of the inbox and the junk folders, when their status was last taken."""
+        """Of the watched folders, when their status was last taken."""
         self._may_have_missed_a_change = False
 
     def folders(self) -> list[Folder]:
@@ -64,7 +64,7 @@ class Maildir:
         if any(os.path.exists(part) and not os.access(part, os.R_OK | os.X_OK) for part in _parts(folder.location)):
             return None
         is_recent = any(abs(time.time() - at / 1e9) < (_FINE_TICK if at % 10**9 else _COARSE_TICK) for at in times)
-        if folder.role in (Role.INBOX, Role.JUNK):
+        if folder.role in WATCHED:
             self._times[folder.location] = times
             self._may_have_missed_a_change |= is_recent
         return Status(generation, None if is_recent else str(times))
@@ -124,11 +124,11 @@ class Maildir:
                 _make_folder(made, like=self._inbox)
         except OSError as error:
             raise WriteError(f"cannot create {path}: {error.strerror}.") from error
-        return self._folder(path)._replace(role=Role.JUNK)
+        return self._folder(path)
 
     def _spelling(self, name: str) -> str:
         if os.path.isabs(name) or ".." in name.split("/") or name.strip("./") in ("", "cur", "new", "tmp"):
-            raise UsageError(f"{name} is not a folder of {self.top}. Give --junk a name such as Junk.")
+            raise UsageError(f"{name} is not a folder of {self.top}. Give a name such as Junk.")
         others = [os.path.relpath(path, self.top) for path in maildirs(self.top, set()) if path != self.top]
         if os.path.exists(os.path.join(self._inbox, "dovecot-uidlist")) or any(decode_name(n) != n for n in others):
             from imapclient import imap_utf7

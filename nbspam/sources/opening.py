@@ -9,6 +9,8 @@ from nbspam.sources.folders import Role, is_url, role_of
 from nbspam.sources.mailbox import Account, Credentials, Folder, Mailbox
 from nbspam.sources.maildir import Maildir
 
+_NAMEABLE = (Role.JUNK, Role.DOUBTFUL, Role.KEPT)
+
 
 def mailbox_name(address: str) -> str:
     """One name for a mailbox, however its address is spelled."""
@@ -32,9 +34,19 @@ def with_junk(folders: list[Folder], name: str | None) -> list[Folder]:
     """The folders, of which the one that the user names is junk."""
     named = find_folder(folders, name) if name else None
     role = named.role if named else role_of(name or "")
-    if role not in (Role.JUNK, Role.DOUBTFUL, Role.KEPT):
+    if role not in _NAMEABLE:
         raise UsageError(f"{name} cannot be the junk folder, since it is the {role.value} folder.")
     return [folder._replace(role=Role.JUNK) if folder is named else folder for folder in folders]
+
+
+def with_unsure(folders: list[Folder], name: str | None, junk: str) -> list[Folder]:
+    """The folders, of which the one that the user names is for unsure mail. It may have a name like "Maybe spam"."""
+    if not name:
+        return folders
+    named = find_folder(folders, name) or Folder(name, role_of(name), name)
+    if named.role not in _NAMEABLE or named.is_declared or find_folder([named], junk):
+        raise UsageError(f"{name} cannot be for unsure mail, since it has another use. Give a name such as Unsure.")
+    return [folder._replace(role=Role.UNSURE) if folder is named else folder for folder in folders]
 
 
 def find_folder(folders: list[Folder], name: str) -> Folder | None:

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from nbspam.errors import WriteError
 from nbspam.sources.folders import Role
 
-FORMAT = 1
+FORMAT = 2
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE notes (name PRIMARY KEY, value);
@@ -27,7 +27,14 @@ CREATE TABLE records (
 CREATE INDEX lessons ON records (lesson) WHERE lesson != '';
 CREATE INDEX settling ON records (arrival + wait) WHERE wait IS NOT NULL;
 CREATE TABLE contacts (contact PRIMARY KEY, identity) WITHOUT ROWID;
-CREATE TABLE filing (folder, key, identity, copies_in_junk, is_beyond_doubt);
+CREATE TABLE filing (folder, key, identity, copies_there, is_beyond_doubt, label);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_FROM_FORMAT_1 = f"""
+BEGIN;
+ALTER TABLE filing RENAME copies_in_junk TO copies_there;
+ALTER TABLE filing ADD label DEFAULT 'spam';
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -54,14 +61,16 @@ class Copy(NamedTuple):
 
 
 class Filing(NamedTuple):
-    """A move to Junk that has begun, and may not have ended."""
+    """A move by nbspam that has begun, and may not have ended."""
 
     folder: str
     key: str
     identity: str
-    copies_in_junk: int
-    """Before the move."""
+    copies_there: int
+    """How many copies lay where it goes, before the move."""
     is_beyond_doubt: bool
+    label: str
+    """That of the folder that it goes to."""
 
 
 class Record(NamedTuple):
@@ -91,8 +100,8 @@ class State:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._run, self.commit, self.roll_back = database.execute, database.commit, database.rollback
-        if self._run("PRAGMA user_version").fetchone()[0] == 0:
-            database.executescript(_SCHEMA)
+        if (stored := self._run("PRAGMA user_version").fetchone()[0]) < FORMAT:
+            database.executescript(_FROM_FORMAT_1 if stored else _SCHEMA)
 
     def note(self, name: str) -> Any:
         return next((value for (value,) in self._run("SELECT value FROM notes WHERE name = ?", [name])), None)
@@ -163,7 +172,9 @@ class State:
         return self._run(query, [after, until]).fetchone() is not None
 
     def unconfirmed(self) -> set[str]:
-        query = "SELECT identity FROM records WHERE is_unconfirmed UNION SELECT identity FROM filing"
+        query = (
+            "SELECT identity FROM records WHERE is_unconfirmed OR label = 'unsure' UNION SELECT identity FROM filing"
+        )
         return {identity for (identity,) in self._run(query + " WHERE NOT is_beyond_doubt")}
 
     def drop_records_of_deleted_mail(self, first_seen_before: float) -> None:
@@ -207,7 +218,7 @@ def state_path(model: str, mailbox_name: str) -> str:
 def recollect(model: str) -> tuple[set[int], dict[str, str]]:
     """What training must know of the mailboxes that are sorted with this model.
 
-    That is the identities of the unconfirmed mail in Junk and, by mailbox, the folder that was named with --junk.
+    That is the identities of unconfirmed or unsure mail and, by mailbox, the folder that was named with --junk.
     """
     import glob
 

@@ -197,3 +197,23 @@ def test_a_mail_is_parsed_once_in_a_pass(local, run_sort, model, hams, spams, fr
     local.move(INBOX, hams[0], "Junk")
     local.add(INBOX, new := fresh(spams[0]))
     assert run_sort(local) == ["learned spam", "moved spam"] and [parsed.count(raw) for raw in (hams[0], new)] == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["INBOX", "Trash", "Junk"])
+def test_some_folders_cannot_be_for_unsure_mail(local, run_sort, name):
+    assert run_sort(local, "--unsure", name, code=64) == [] and "another use" in run_sort.notices
+
+
+def test_unsure_mail_that_a_filter_filed_teaches_by_its_move_and_not_in_training(
+    local, run_sort, cli, model, hams, spams, junk_mail
+):
+    for folder, messages in [(INBOX, hams[:30]), ("Junk", spams[:30])]:
+        for message in messages:
+            local.add(folder, message, "S")
+    local.create("Later")
+    run_sort(local, "--unsure", "Later")
+    local.add("Later", message := junk_mail(), "S")
+    assert run_sort(local) == []
+    assert "ham 30, spam 30" in cli("train", local.address, "-m", model).out
+    local.move("Later", message, INBOX)
+    assert run_sort(local) == ["learned ham"]

@@ -265,3 +265,22 @@ def test_a_message_past_a_limit_stays_and_the_rest_go_on(person, sort, run_sort,
     fill(person, INBOX, [large := junk_mail() + b"win\n" * 2**16, junk_mail()])
     assert sort() == ["moved spam"] and "larger than" in run_sort.notices
     assert sort() == [] and not run_sort.notices and person.contents(INBOX) == [large]
+
+
+def test_unsure_mail_has_a_folder_in_which_only_a_move_teaches(person, sort, run_sort, junk_mail, good_mail, wait_days):
+    never_sure = ["--min-confidence", "1"]
+    sort()
+    person.add(INBOX, stays := junk_mail())
+    assert sort(*never_sure) == []
+    fill(person, INBOX, [good := junk_mail(), bad := junk_mail(), deleted := junk_mail(), kept := good_mail()])
+    person.add(INBOX, junk_mail(), "S")
+    assert sort(*never_sure, "--unsure", "Maybe spam") == ["moved unsure"] * 4
+    assert person.contents(INBOX) == sorted([stays, kept])
+    for message in (stays, kept):
+        person.delete(INBOX, message)
+    person.move("Maybe spam", deleted, person.trash)
+    wait_days(4)
+    assert sort() == []
+    person.move("Maybe spam", good, INBOX)
+    person.move("Maybe spam", bad, person.junk)
+    assert sorted(sort("--all")) == ["learned ham", "learned spam"] and person.contents(INBOX) == [good]
