@@ -14,6 +14,7 @@ PARTS = {
     "robustness": robustness.run,
     "methods": methods.run,
     "mailbox": mailbox.run,
+    "year": mailbox.year,
     "speed": speed.run,
     "commands": commands.run,
     "scale": scale.run,

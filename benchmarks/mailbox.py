@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -15,6 +15,7 @@ from unittest import mock
 from benchmarks.corpora import MAIL, SAMPLES, Split, items
 from benchmarks.output import heading, row
 from benchmarks.processes import NBSPAM, Command, have, in_parallel, nbspam, shown
+from nbspam.bayes.settings import JUNK_BAR
 from nbspam.items import Item
 from nbspam.sort import SortOptions
 from nbspam.sort.rules import SETTLING_SECONDS
@@ -26,6 +27,7 @@ from tests.support.people import ImapPerson, MaildirPerson
 from tests.support.relay import running_relay
 
 MESSAGES, WARM_UP, A_DAY = 3_000, 500, 25
+_A_CARELESS_DAY = 11
 HUGE = 100_000
 _DAY_SECONDS = 24 * 3600
 # Without the second, Dovecot lists all the files of a huge Maildir again for most commands.
@@ -33,7 +35,7 @@ _SETTINGS = "ssl = no\nmaildir_very_dirty_syncs = yes\n"
 
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
-    heading(f"Spam filed and ham filed, after the first {WARM_UP} of {MESSAGES:,} messages", "Filter", *MAIL)
+    heading(f"Spam filed and ham in Junk, after the first {WARM_UP} of {MESSAGES:,} messages", "Filter", *MAIL)
     streams = [stream(corpora[name]) for name in MAIL]
     filters = {
         "nbspam": Nbspam,
@@ -43,44 +45,80 @@ def run(corpora: dict[str, Split], folder: Path) -> None:
         row(title, *in_parallel(lambda n, t=title, make=make: live_with(make(folder / t / MAIL[n]), streams[n]), 3))
 
 
-def stream(split: Split, seed: int = 0) -> list[Item]:
-    return random.Random(seed).sample(items(split.train) + items(split.test), MESSAGES)
+def year(corpora: dict[str, Split], folder: Path) -> None:
+    heading(
+        "A careless year: good mail that nbspam junked, and spam that it caught", "Corpus", "Month 2", "Month 12", "All"
+    )
+    years = in_parallel(lambda n: live_a_year(Nbspam(folder / MAIL[n], unsure=None), corpora[MAIL[n]]), 3)
+    for name, cells in zip(MAIL, years, strict=True):
+        row(name, *cells)
+
+
+def live_a_year(sorter: "Nbspam", split: Split) -> list[str]:
+    """The provider junks 5% of good mail and half of the spam. The user never looks in Junk.
+
+    They read 70% of the good mail. Of the spam in the inbox they junk half, delete a quarter and leave the rest unread.
+    """
+    chance, mail = random.Random(0), stream(split, count=360 * _A_CARELESS_DAY)
+    months = [Counter[tuple[str, bool]]() for _ in range(12)]
+    for day in range(360):
+        todays, provider_junked = [], []
+        for item in mail[day * _A_CARELESS_DAY : (day + 1) * _A_CARELESS_DAY]:
+            (provider_junked if chance.random() < (0.05 if item.label == "ham" else 0.5) else todays).append(item)
+        for number, (item, place) in enumerate(zip(todays, sorter.sort(todays, provider_junked), strict=True)):
+            months[day // 30][item.label, place == "Junk"] += 1
+            if place == "INBOX" and (luck := chance.random()) < (0.7 if item.label == "ham" else 0.75):
+                (sorter.read if item.label == "ham" else sorter.junk if luck < 0.5 else sorter.delete)(number)
+    return [_lost_and_caught(counts) for counts in (months[1], months[11], sum(months, Counter()))]
+
+
+def _lost_and_caught(counts: Counter[tuple[str, bool]]) -> str:
+    hams, spams = (counts[label, True] + counts[label, False] for label in ("ham", "spam"))
+    return f"{counts['ham', True]} of {hams:,}, {counts['spam', True] / spams:.0%}"
+
+
+def stream(split: Split, seed: int = 0, count: int = MESSAGES) -> list[Item]:
+    return random.Random(seed).sample(items(split.train) + items(split.test), count)
 
 
 def live_with(sorter: "Nbspam | Bogofilter", mail: list[Item]) -> str:
-    """Each day the user rescues good mail, junks four in five of the missed spams, and deletes the rest."""
-    filed, missed = Counter[str](), 0
+    """Each day the user rescues good mail, junks four in five of the spams outside Junk, and deletes the rest."""
+    places, missed = Counter[tuple[str, str]](), 0
     for start in range(0, len(mail), A_DAY):
         todays = mail[start : start + A_DAY]
-        for number, (item, is_filed) in enumerate(zip(todays, sorter.sort(todays), strict=True)):
-            filed[item.label] += is_filed and start + number >= WARM_UP
+        for number, (item, place) in enumerate(zip(todays, sorter.sort(todays), strict=True)):
+            places[item.label, place] += start + number >= WARM_UP
             if item.label == "ham":
-                (sorter.rescue if is_filed else sorter.read)(number)
-            elif not is_filed:
+                (sorter.read if place == "INBOX" else sorter.rescue)(number)
+            elif place != "Junk":
                 missed += 1
                 (sorter.junk if missed % 5 else sorter.delete)(number)
     totals = Counter(item.label for item in mail[WARM_UP:])
-    return f"{filed['spam'] / totals['spam']:.1%}, {filed['ham'] / totals['ham']:.2%} ({filed['ham']})"
+    in_junk, unsure = (places["spam", place] / totals["spam"] for place in ("Junk", "Unsure"))
+    lost = places["ham", "Junk"]
+    return f"{in_junk + unsure:.1%} ({in_junk:.1%} in Junk), {lost / totals['ham']:.2%} ({lost})"
 
 
 class Nbspam:
-    def __init__(self, folder: Path, days_pass: bool = True) -> None:
+    def __init__(self, folder: Path, days_pass: bool = True, unsure: str | None = "Unsure") -> None:
         self._person, self._days_pass = MaildirPerson(folder / "Maildir"), days_pass
         self._person.create("Junk")
-        model = str(folder / "model.npz")
-        self._session = Session(self._person.address, Credentials(), model, None, SortOptions(0.9), lambda event: None)
+        model, options = str(folder / "model.npz"), SortOptions(JUNK_BAR, unsure=unsure)
+        self._session = Session(self._person.address, Credentials(), model, None, options, lambda event: None)
         self._days = 0
         self._paths: list[Path] = []
         self._session.sort()
 
-    def sort(self, mail: list[Item]) -> list[bool]:
+    def sort(self, mail: list[Item], provider_junked: Sequence[Item] = ()) -> list[str]:
+        """Returns the folder in which each message then lies."""
         self._days += self._days_pass
         with _days_later(self._days):
+            self._person.fill("Junk", [item.content for item in provider_junked])
             paths = [self._person.add("INBOX", item.content) for item in mail]
             self._session.sort()
-        junk = {path.name.partition("hostR")[0]: path for path in (self._person.path("Junk") / "new").iterdir()}
-        self._paths = [junk.get(path.name.removesuffix("host"), path) for path in paths]
-        return [not path.exists() for path in paths]
+        filed = {path.name.partition("hostR")[0]: path for path in self._person.top.glob(".*/new/*hostR*")}
+        self._paths = [filed.get(path.name.removesuffix("host"), path) for path in paths]
+        return [path.parts[-3][1:] if "hostR" in path.name else "INBOX" for path in self._paths]
 
     def read(self, number: int) -> None:
         self._put(number, "INBOX")
@@ -114,14 +152,14 @@ class Bogofilter:
         self._taught = Counter[str]()
         self._settling: list[dict[int, tuple[str, Item]]] = []
 
-    def sort(self, mail: list[Item]) -> list[bool]:
+    def sort(self, mail: list[Item]) -> list[str]:
         if len(self._settling) >= SETTLING_SECONDS // _DAY_SECONDS:
             for flag, item in self._settling.pop(0).values():
                 self._teach(flag, item)
         is_ready = min(self._taught["-s"], self._taught["-n"]) >= FEWEST_MESSAGES
         filed = [is_ready and subprocess.run(self._command, input=item.content).returncode == 0 for item in mail]
         self._settling.append({number: ("-s" if filed[number] else "-n", item) for number, item in enumerate(mail)})
-        return filed
+        return ["Junk" if is_filed else "INBOX" for is_filed in filed]
 
     def read(self, number: int) -> None:
         """It settles as good mail."""
@@ -186,7 +224,7 @@ def _delay(person: MaildirPerson | ImapPerson, model: Path) -> str:
     with subprocess.Popen([NBSPAM, "sort", person.address, "-m", model, "--watch"], stdout=subprocess.PIPE) as watch:
         for number in range(10):
             time.sleep(3)
-            person.add("INBOX", spam + b"%d\n" % number)
+            person.add("INBOX", spam.replace(b"Message-ID: <", b"Message-ID: <%d." % number))
             start = time.perf_counter()
             assert watch.stdout.readline().startswith(b"moved")
             delays.append(time.perf_counter() - start)

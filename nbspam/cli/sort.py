@@ -31,6 +31,7 @@ _REDRAW_SECONDS = 0.1
 @click.option("--dry-run", is_flag=True, help="Print what would be done, and change nothing.")
 @click.option("--junk", metavar="FOLDER", help="The junk folder. Default: found by its attribute or name, or created.")
 @click.option("--unsure", metavar="FOLDER", help="Move mail that is probably spam, but not surely, to this folder.")
+@click.option("--rescue", is_flag=True, help="Bring back mail that the provider junked, where it is surely good.")
 @options.min_confidence(JUNK_BAR, f"Move mail whose probability of spam is at least P. Default: {JUNK_BAR}.")
 @options.as_json
 def sort_command(
@@ -44,12 +45,13 @@ def sort_command(
     dry_run: bool,
     junk: str | None,
     unsure: str | None,
+    rescue: bool,
     min_confidence: float,
     as_json: bool,
 ) -> None:
     """Move new spam from the inbox to the junk folder, and learn from the moves that you make.
 
-    MAILBOX is a Maildir or an IMAP URL. With no model, the first run trains one on the mailbox. Prints the action, the
+    MAILBOX is a Maildir or an IMAP URL. The first run learns from the mail that is there. Prints the action, the
     label, the log-odds, the folder, the sender and the subject, separated by tabs.
 
     \b
@@ -57,7 +59,7 @@ def sort_command(
       nbspam sort ~/Maildir
       nbspam sort imaps://me@qq.com@imap.qq.com --password-command 'pass show qq' --watch
     """
-    chosen = SortOptions(min_confidence, junk, everything, dry_run, unsure)
+    chosen = SortOptions(min_confidence, junk, everything, dry_run, unsure, rescue)
     reporter, credentials = Reporter(as_json, dry_run), Credentials(password_command, oauth)
     paths = model_path(model), base and model_path(base)
     session = Session(mailbox, credentials, *paths, chosen, reporter.report, _uninterrupted)

@@ -13,14 +13,16 @@ class SortOptions(NamedTuple):
     all: bool = False
     dry_run: bool = False
     unsure: str | None = None
+    rescue: bool = False
 
 
 class Action(NamedTuple):
     action: str
-    """Either "moved" out of the inbox, "learned" from the user's move, or "refreshed" as ordinary training."""
+    """Either "moved" by nbspam, "found" to be good in Junk, "learned" from the user's move, or "refreshed" as
+    ordinary training."""
     label: str
     log_odds: float | None
-    """Of a message that was moved."""
+    """Of a message that was moved or found."""
     folder: str
     """Where the message lies now."""
     sender: str

@@ -4,6 +4,7 @@ A pass first notes in the state what work the changes call for, and then does th
 it is done. Every piece can be done twice without harm, so a pass may be killed at any point.
 """
 
+import math
 import os
 import time
 from collections import Counter
@@ -13,16 +14,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from nbspam.bayes.settings import UNSURE_BAR
-from nbspam.errors import DataError, UsageError, WriteError, listed
+from nbspam.errors import DataError, NbspamError, UsageError, WriteError, listed
 from nbspam.items import Item
 from nbspam.sort import Action, Report, SortOptions, TooLittleKnown, TrainedOnMailbox, rules
 from nbspam.sort.rules import CORRECTION, HAM, ROLE_OF, SPAM, UNSURE
-from nbspam.sort.survey import Reader, Survey, newest
+from nbspam.sort.survey import Parsed, Reader, Survey
 from nbspam.sources.folders import GOOD, Role
 from nbspam.sources.mailbox import Flag, Folder, Mailbox
 from nbspam.sources.opening import find_folder, with_junk, with_unsure
 from nbspam.store.files import is_vacant
-from nbspam.store.state import Copy, Filing, KnownFolder, Record, State
+from nbspam.store.state import Copy, Filing, KnownFolder, Record, State, locked
 
 if TYPE_CHECKING:
     from nbspam.bayes.verdict import Verdict
@@ -31,9 +32,14 @@ if TYPE_CHECKING:
 
 # With fewer messages than this in either class, nothing is moved.
 FEWEST_MESSAGES = 20
-# A model that began with too little does not wait for mail to settle, until it has this many of its class.
+# A model that began with too little does not wait for mail to settle, until it has this many good messages.
 _ENOUGH_MESSAGES = 1_000
+# Flags are read after any change, and else this often, for as long after a message has settled as it may yet be read.
+_FLAGS_SECONDS = 6 * 3600
+_READ_WITHIN_SECONDS = 30 * 24 * 3600
 _REMEMBERED_SECONDS = 365 * 24 * 3600
+# So much mail is taught at a time, which bounds the memory.
+_LESSON_BYTES = 2**25
 _DEFAULT_JUNK = "Junk"
 
 
@@ -86,8 +92,8 @@ class Pass:
             self._survey.take()
             self._finish_interrupted_move()
             self._note_changes()
-            if not self._model.exists():
-                self._train()
+            if self._state.note("has unlearned backlog") or not self._model.exists():
+                self._learn_backlog()
             # Lessons that may change a verdict come first. The others must not keep spam waiting in the inbox.
             lessons = self._state.with_lessons()
             if any(record.lesson == CORRECTION or self._roles(record)[Role.SENT] for record in lessons):
@@ -95,8 +101,8 @@ class Pass:
             faults = self._file_new_mail(has_news=bool(lessons) or not self._survey.known or self._options.all)
             self._note_settled_mail()
             self._learn()
-        if faults:
-            raise faults[0]
+        for fault in faults + self._survey.faults:
+            raise fault
 
     def _find_folders(self) -> dict[str, Folder]:
         """A folder that was once named for a role keeps it, or its mail would pass for kept."""
@@ -109,140 +115,169 @@ class Pass:
         return {folder.name: folder for folder in folders}
 
     def _name_of(self, role: Role) -> str | None:
-        return (self._options.junk if role is Role.JUNK else self._options.unsure) or self._state.note(role.value)
+        given = {Role.JUNK: self._options.junk, Role.UNSURE: self._options.unsure}.get(role)
+        return given or self._state.note(role.value)
 
     # What has changed
 
     def _note_changes(self) -> None:
-        state, survey, now = self._state, self._survey, time.time()
-        self._confirm_what_was_left(survey.note_moves(now), now)
-        if survey.vanished:
+        state, now = self._state, time.time()
+        changed = self._survey.note_moves(now)
+        junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson == CORRECTION]
+        if junked and state.note("began with too little") and self._model.sizes()[HAM] < _ENOUGH_MESSAGES:
+            # Whoever junks a message has gone through the mail that came before it.
+            earlier = [record for record in state.settling() if record.first_seen <= max(junked)]
+            state.put_records(map(rules.to_train_on, self._good(earlier, settled_by=math.inf)))
+        if self._survey.vanished:
             state.drop_records_of_deleted_mail(now - _REMEMBERED_SECONDS)
-        if not survey.known:
-            state.set_note("refreshed at", now)
         if self._options.all:
             self._mark_the_inbox_as_new(now)
         state.commit()
 
-    def _confirm_what_was_left(self, changed: list[Record], now: float) -> None:
-        """Whoever moves a message has gone through its folder, and agrees with what they left there."""
-        junked = [record.first_seen for record in changed if record.label == SPAM and record.lesson == CORRECTION]
-        is_young = bool(self._state.note("began with too little"))
-        if junked and is_young and self._model.sizes()[HAM] < _ENOUGH_MESSAGES:
-            self._confirm_kept_mail(max(junked))
-        if any(record.label == HAM and record.lesson == CORRECTION for record in changed):
-            waits = not is_young or self._model.sizes()[SPAM] >= _ENOUGH_MESSAGES
-            spam = (r for r in self._state.records() if r.label == SPAM and self._roles(r)[Role.JUNK])
-            self._state.put_records(rules.left_in_junk(record, now, waits) for record in spam)
-
-    def _confirm_kept_mail(self, first_seen_by: float) -> None:
-        """Take the good mail that was there at that time for confirmed, without waiting for it to settle."""
-        good = (r for r in self._state.settling() if r.label == HAM and r.first_seen <= first_seen_by)
-        self._state.put_records(rules.to_train_on(record) for record in good if self._copy_to_learn(record))
-
     def _mark_the_inbox_as_new(self, now: float) -> None:
         state = self._state
         copies = [c for name, f in self._folders.items() if f.role is Role.INBOX for c in state.copies_in(name)]
-        for copy, (_, message) in self._reader.readable([copy for copy in copies if not copy.identity]):
-            sighting = self._survey.sighting(copy, message)
-            copies.append(sighting.copy)
-            if not state.record(sighting.identity):
-                state.put_records([Record(sighting.identity, HAM, copy.arrival, now)])
+        for copy, parsed in self._reader.read([copy for copy in copies if not copy.identity], keep=True):
+            if isinstance(parsed, Parsed):
+                sighting = self._survey.sighting(copy, parsed.message)
+                copies.append(sighting.copy)
+                if not state.record(sighting.identity):
+                    state.put_records([rules.first_record(sighting, Counter(), now)._replace(settles_at=None)])
         for copy in copies:
             record = state.record(copy.identity) if copy.identity else None
-            if record and not record.is_rescued and not record.has_returned:
+            if record and not record.is_rescued and record.half_moved_at is None:
                 state.put_copies([copy._replace(is_new=True)])
 
     def _note_settled_mail(self) -> None:
-        """Note the mail that was answered, or has stayed long enough where it is."""
         state, now = self._state, time.time()
-        if state.note("flags may have changed") or state.has_any_settled(state.note("refreshed at"), now):
+        if abs(now - (state.note("flags read at") or 0)) > _FLAGS_SECONDS:
             settling = state.settling()
-            copies = (copy for record in settling if record.label == HAM for copy in state.copies_of(record.identity))
-            in_inbox = [copy for copy in copies if self._folders[copy.folder].role is Role.INBOX]
-            answered, seen = (
-                {c.identity for c in self._survey.flagged(in_inbox, f)} for f in (Flag.ANSWERED, Flag.SEEN)
-            )
-            state.put_records(
-                rules.to_train_on(record)
-                for record in settling
-                if record.identity in answered
-                or rules.has_settled(record, self._roles(record), record.identity in seen, now)
-            )
-            state.set_note("flags may have changed", False)
-            state.set_note("refreshed at", now)
+            expired = (record for record in settling if (record.settles_at or 0) < now - _READ_WITHIN_SECONDS)
+            state.put_records(record._replace(settles_at=None) for record in expired)
+            state.put_records(map(rules.to_train_on, self._good(settling, settled_by=now)))
+            state.set_note("flags read at", now)
         state.commit()
+
+    def _good(self, records: list[Record], settled_by: float) -> list[Record]:
+        """Those that the user has shown to be good."""
+        state, role = self._state, self._survey.role
+        copies = {record: state.copies_of(record.identity) for record in records if record.label == HAM}
+        flags = self._survey.flags([copy for some in copies.values() for copy in some])
+        if any(Flag.SEEN in found and role(copy) is not Role.SENT for copy, found in flags.items()):
+            state.set_note("marks mail as read", True)
+        # Where the mail program marks nothing as read, staying in the inbox has to do.
+        is_unmarked = not state.note("marks mail as read") and len(copies) >= FEWEST_MESSAGES
+        recurring, good = state.recurring_senders(rules.RECURRING_MESSAGES) if copies else set(), []
+        for record, some in copies.items():
+            roles, found = self._roles(record), set[Flag]().union(*(flags[copy] for copy in some))
+            # Mail that waits for its verdict is not learned first, except by --all if it was read or there is no model.
+            if any(copy.is_new for copy in some) and not (self._options.all and (found or not self._model.exists())):
+                continue
+            if is_unmarked and roles[Role.INBOX]:
+                found.add(Flag.SEEN)
+            has_settled = (record.settles_at or 0) <= settled_by
+            if rules.is_good(roles, found, recurs=record.sender in recurring, has_settled=has_settled):
+                good.append(record)
+        return good
 
     # Learning
 
-    def _train(self) -> None:
+    def _learn_backlog(self) -> None:
+        """Learn the mail that was there before sorting began, with no wait, and before any mail is filed."""
+        state = self._state
+        # Of two mailboxes' first passes one trains, and the other adds to its model.
+        with locked(f"{os.path.realpath(self._model.path)}.sort", wait=True):
+            is_new = not self._model.exists()
+            records = [r for r in (state.records() if is_new else state.settling()) if r.lesson != CORRECTION]
+            good = self._to_learn(self._good(records, settled_by=math.inf))
+            junk = self._to_learn(self._as_junk_lies(records))
+            learned = self._train(good | junk) if is_new else self._add(good, junk)
+        if any(learned.values()):
+            self._report(TrainedOnMailbox(learned))
+        if is_new:
+            state.set_note("began with too little", min(self._model.sizes().values()) < FEWEST_MESSAGES)
+            state.set_note("learns old junk", True)
+        state.set_note("has unlearned backlog", None)
+        state.commit()
+
+    def _as_junk_lies(self, records: list[Record]) -> list[Record]:
+        """Filters may have filled Junk, but a model that lacks this mailbox's spam has nothing else to go by."""
+        return [record for record in records if record.label == SPAM and not record.is_unconfirmed]
+
+    def _train(self, records: dict[Copy, Record]) -> dict[str, int]:
         from nbspam.training import train_items
 
-        by_role: dict[Role, list[Copy]] = {Role.JUNK: [], Role.SENT: [], Role.KEPT: []}
-        records = {record.identity: record for record in self._state.records() if not record.is_unconfirmed}
-        # Mail that waits for its verdict must not be learned as good first.
-        for copy in filter(None, map(self._copy_to_learn, records.values())):
-            if self._options.all or not copy.is_new:
-                by_role.get(self._folders[copy.folder].role, by_role[Role.KEPT]).append(copy)
-        spam, sent, kept = map(newest, by_role.values())
-        self._state.set_note("began with too little", min(len(spam), len(sent) + len(kept)) < FEWEST_MESSAGES)
-        self._state.commit()
-        if not (copies := spam + sent + kept):
-            return
-        read = self._reader.readable(copies, "Trained on")
+        if len({record.label for record in records.values()}) < 2:
+            return dict(Counter(action.label for action in self._teach(records)))
+        read = self._reader.readable(list(records), "Trained on")
+        # Training takes a parsed message in place of its bytes.
+        items = (self._labelled(copy, item)._replace(content=message) for copy, (item, message) in read)  # type: ignore[arg-type]
         try:
-            # Training takes a parsed message in place of its bytes.
-            items = (self._labelled(copy, item)._replace(content=message) for copy, (item, message) in read)  # type: ignore[arg-type]
             messages = train_items(items, self._model.path).messages
         except DataError:
-            # Training needs two classes, and a new mailbox may have one.
-            self._teach(dict.fromkeys(copies, False))
-            messages = self._model.sizes()
-        if any(messages.values()):
-            self._report(TrainedOnMailbox(messages))
-        trained = (records[copy.identity or ""] for copy in copies)
-        self._state.put_records(r._replace(wait=None, lesson=CORRECTION * (r.lesson == CORRECTION)) for r in trained)
-        self._state.commit()
+            # All the mail of one class is unusable.
+            return dict(Counter(action.label for action in self._teach(records)))
+        self._state.put_records(record._replace(settles_at=None) for record in records.values())
+        return messages
+
+    def _add(self, good: dict[Copy, Record], junk: dict[Copy, Record]) -> dict[str, int]:
+        actions = self._teach(good, "Trained on")
+        # A model that knows most of the good mail has sorted here before, so Junk holds its own moves.
+        if 2 * len(actions) > len(good) and self._state.note("learns old junk") is None:
+            self._state.set_note("learns old junk", True)
+        if self._state.note("learns old junk"):
+            actions += self._teach({copy: record for copy, record in junk.items() if not copy.is_new}, "Trained on")
+        return dict(Counter(action.label for action in actions))
 
     def _learn(self) -> None:
-        copies = {record: self._copy_to_learn(record) for record in self._state.with_lessons()}
-        taught = self._teach({copy: record.lesson == CORRECTION for record, copy in copies.items() if copy})
-        for action in filter(None, taught.values()):
+        owed = self._state.with_lessons()
+        records = self._to_learn(owed)
+        taught = set(records.values())
+        self._state.put_records(record._replace(lesson="") for record in owed if record not in taught)
+        for action in self._teach(records):
             self._report(action)
-        # A lesson whose message could not be fetched stays owed, for as long as the message is there.
-        self._state.put_records(r._replace(lesson="") for r, copy in copies.items() if not copy or copy in taught)
         self._state.commit()
 
-    def _teach(self, is_correction: dict[Copy, bool]) -> dict[Copy, Action | None]:
-        """For each copy that could be read, what to report: nothing if the model knew it."""
-        if not is_correction:
-            return {}
+    def _to_learn(self, records: list[Record]) -> dict[Copy, Record]:
+        """For each a copy in a folder that agrees with its label: the one in Sent, if there is one. Oldest first."""
+        role, chosen = self._survey.role, {}
+        for record in records:
+            wanted = {SPAM: {Role.JUNK}, HAM: GOOD}.get(record.label, set())
+            if copies := [copy for copy in self._state.copies_of(record.identity) if role(copy) in wanted]:
+                chosen[max(copies, key=lambda copy: role(copy) is Role.SENT)] = record
+        # A mark of junk may be a person's or a filter's, so such mail teaches neither label.
+        flags = self._survey.flags([copy for copy, r in chosen.items() if r.label == HAM and r.lesson != CORRECTION])
+        usable = (copy for copy in chosen if Flag.JUNK not in flags.get(copy, ()))
+        return {copy: chosen[copy] for copy in sorted(usable, key=lambda copy: copy.arrival)}
+
+    def _teach(self, records: dict[Copy, Record], doing: str = "") -> list[Action]:
+        """Returns what was news to the model. A lesson whose message cannot be fetched stays owed."""
+        if not records:
+            return []
         from nbspam.corrections.learning import Lesson, teach
 
-        actions: dict[Copy, Action] = {}
+        read, news = self._reader.readable(list(records), doing), list[Action]()
 
-        def lessons() -> Iterator[Lesson]:
-            for copy, (item, message) in self._reader.readable(list(is_correction)):
-                item = self._labelled(copy, item)
-                name = "learned" if is_correction[copy] else "refreshed"
-                actions[copy] = _action(name, item.label, copy.folder, message)
-                yield Lesson(item, message, item.label, is_correction[copy])
+        def some_lessons(taken: list[tuple[Record, Action]]) -> Iterator[Lesson]:
+            size = 0
+            for copy, (item, message) in read:
+                record, is_correction = records[copy], records[copy].lesson == CORRECTION
+                taken.append(
+                    (record, _action("learned" if is_correction else "refreshed", record.label, copy.folder, message))
+                )
+                yield Lesson(self._labelled(copy, item), message, record.label, is_correction)
+                if (size := size + len(item.content)) > _LESSON_BYTES:
+                    return
 
-        results = teach(lessons(), self._model.path, base=self._model.base)
-        return {
-            copy: None if result == "known" else actions[copy] for copy, result in zip(actions, results, strict=True)
-        }
-
-    def _copy_to_learn(self, record: Record) -> Copy | None:
-        """A copy in a folder that agrees with the label: the one in Sent, if there is one."""
-        roles = self._roles(record)
-        is_kept = roles[Role.INBOX] or rules.is_put_away(roles)
-        wanted = {Role.JUNK} if record.label == SPAM else GOOD if record.label == HAM and is_kept else set()
-        copies = [c for c in self._state.copies_of(record.identity) if self._folders[c.folder].role in wanted]
-        return max(copies, key=lambda copy: (self._folders[copy.folder].role is Role.SENT, copy.is_new), default=None)
+        taken: list[tuple[Record, Action]] = []
+        while results := teach(some_lessons(taken), self._model.path, base=self._model.base):
+            news += [action for (_, action), result in zip(taken, results, strict=True) if result != "known"]
+            self._state.put_records(record._replace(lesson="", settles_at=None) for record, _ in taken)
+            taken.clear()
+        return news
 
     def _labelled(self, copy: Copy, item: Item) -> Item:
-        role = self._folders[copy.folder].role
+        role = self._survey.role(copy)
         return item._replace(label=SPAM if role is Role.JUNK else HAM, is_sent=role is Role.SENT)
 
     def _roles(self, record: Record) -> Counter[Role]:
@@ -250,58 +285,66 @@ class Pass:
 
     # Filing
 
-    def _file_new_mail(self, has_news: bool) -> list[WriteError]:
+    def _file_new_mail(self, has_news: bool) -> list[NbspamError]:
         """A message that cannot be fetched or moved stays new, so the next pass tries again."""
-        new, faults = [copy for copy in self._state.new_copies() if copy.identity], []
+        new, faults = self._state.new_copies(), list[NbspamError]()
         if not (new or has_news) or not self._knows_enough():
             self._state.put_copies(copy._replace(is_new=False) for copy in new)
             return []
         for copy, (_, message) in self._reader.readable(sorted(new, key=lambda copy: copy.arrival)):
-            verdict = self._judge(message)
-            is_unsure = self._options.unsure and verdict.probability >= UNSURE_BAR
-            if not verdict.is_spam and not is_unsure:
-                self._state.put_copies([copy._replace(is_new=False)])
-                continue
+            verdict = self._model.live.current().judge([message], self._options.min_confidence)[0]
             try:
                 with self._shield():
-                    self._file(copy, message, SPAM if verdict.is_spam else UNSURE, verdict.log_odds)
+                    self._act_on(copy, message, verdict)
             except WriteError as error:
                 faults.append(error)
         return faults
 
     def _knows_enough(self) -> bool:
-        if min(self._model.sizes().values()) < FEWEST_MESSAGES:
+        """A model that has too little cannot be choosy: it takes Junk as it lies, and then waits for no good mail."""
+        state, sizes = self._state, self._model.sizes()
+        if min(sizes.values()) < FEWEST_MESSAGES:
+            if sizes[SPAM] < FEWEST_MESSAGES:
+                state.put_records(map(rules.to_train_on, self._as_junk_lies(state.settling())))
             self._learn()
-        if self._model.sizes()[HAM] < FEWEST_MESSAGES <= self._model.sizes()[SPAM]:
-            self._confirm_kept_mail(time.time())
-            self._learn()
-        sizes = self._model.sizes()
+            if self._model.sizes()[SPAM] >= FEWEST_MESSAGES:
+                state.put_records(map(rules.to_train_on, self._good(state.settling(), settled_by=math.inf)))
+                self._learn()
+            sizes = self._model.sizes()
         fewest = min(sizes.values())
         # Under cron, what is printed comes back as new mail. So it is said only when there is progress to tell.
-        if fewest < FEWEST_MESSAGES and (self._options.all or self._state.note("said too little at") != fewest):
+        if fewest < FEWEST_MESSAGES and (self._options.all or state.note("said too little at") != fewest):
             self._report(TooLittleKnown(sizes[SPAM], sizes[HAM], FEWEST_MESSAGES))
-            self._state.set_note("said too little at", fewest)
+            state.set_note("said too little at", fewest)
         return fewest >= FEWEST_MESSAGES
 
-    def _judge(self, message: "Message") -> "Verdict":
-        from nbspam.mail.message import replies_to, sender_address
-
-        verdict = self._model.live.current().judge([message], self._options.min_confidence)[0]
-        # A model that was not trained on this mailbox knows nobody in Sent, and is told of them when it matters.
-        contacts = [sender_address(message), *replies_to(message)] if verdict.is_spam else []
-        if sent := [record for contact in contacts for record in self._state.sent_to(contact)]:
-            self._state.put_records(map(rules.to_train_on, sent))
-            self._learn()
-            return self._judge(message)
-        return verdict
-
-    def _file(self, copy: Copy, message: "Message", label: str, log_odds: float) -> None:
+    def _act_on(self, copy: Copy, message: "Message", verdict: "Verdict") -> None:
+        """Every verdict passes through here."""
         from nbspam.bayes.verdict import BEYOND_DOUBT
+        from nbspam.mail.message import fails_authentication
 
+        label, is_beyond_doubt = None, verdict.is_spam and verdict.log_odds >= BEYOND_DOUBT
+        if self._survey.role(copy) is Role.INBOX:
+            is_unsure = self._options.unsure and verdict.probability >= UNSURE_BAR
+            label = SPAM if verdict.is_spam else UNSURE if is_unsure else None
+        elif record := self._state.record(copy.identity or ""):
+            self._state.put_records([record._replace(settles_at=None, is_unconfirmed=not is_beyond_doubt)])
+            if verdict.log_odds <= -BEYOND_DOUBT:
+                # Mail that is read or marked may be what the user junked between two passes.
+                if self._options.rescue and not fails_authentication(message) and not self._survey.flags([copy])[copy]:
+                    label = HAM
+                else:
+                    self._report(_action("found", HAM, copy.folder, message, verdict.log_odds))
+        if label is None:
+            self._state.put_copies([copy._replace(is_new=False)])
+        elif folder := self._file(copy, label, is_beyond_doubt):
+            self._report(_action("moved", label, folder.name, message, verdict.log_odds))
+
+    def _file(self, copy: Copy, label: str, is_beyond_doubt: bool) -> Folder | None:
+        """Returns where the message now lies, unless it has gone."""
         state, target, identity = self._state, self._folder_for(ROLE_OF[label]), copy.identity or ""
         there = state.roles_of(identity)[target.role] + self._filed[identity]
-        filing = Filing(copy.folder, copy.key, identity, there, label == SPAM and log_odds >= BEYOND_DOUBT, label)
-        state.begin_filing(filing)
+        state.begin_filing(filing := Filing(copy.folder, copy.key, identity, there, is_beyond_doubt, label))
         try:
             is_moved = self._options.dry_run or self._mailbox.move(self._folders[copy.folder], copy.key, target)
         except WriteError:
@@ -316,8 +359,7 @@ class Pass:
             state.put_copies([copy._replace(is_new=False)])
         state.end_filing()
         state.commit()
-        if is_moved:
-            self._report(_action("moved", label, target.name, message, log_odds))
+        return target if is_moved else None
 
     def _finish_interrupted_move(self) -> None:
         """Settle the move that the last pass began, before the survey's findings are read as the user's moves."""
@@ -328,11 +370,9 @@ class Pass:
         is_renumbered = filing.folder in survey.lost_folders
         key = next(iter(left), filing.key) if is_renumbered else filing.key
         has_arrived = state.roles_of(filing.identity)[ROLE_OF[filing.label]] > filing.copies_there
-        if key in left and not is_renumbered:
-            # The copy may have reached Junk, and the user already have moved it out.
-            back = (
-                one for one in survey.found if one.identity == filing.identity and one.role in (Role.INBOX, Role.KEPT)
-            )
+        if key in left and not is_renumbered and filing.label != HAM:
+            # The copy may have arrived, and the user already have moved it out.
+            back = (o for o in survey.found if o.identity == filing.identity and o.role in (Role.INBOX, Role.KEPT))
             has_arrived |= any(one.copy.arrival == left[key].arrival for one in back)
         if has_arrived and not self._options.dry_run and filing.folder in self._folders:
             self._mailbox.finish_move(self._folders[filing.folder], key)
@@ -346,7 +386,7 @@ class Pass:
     def _note_filed(self, filing: Filing, key: str) -> None:
         self._state.take_copies(filing.folder, [key])
         if record := self._state.record(filing.identity):
-            self._state.put_records([rules.filed(record, filing.label, filing.is_beyond_doubt, time.time())])
+            self._state.put_records([rules.filed(record, filing.label, key, filing.is_beyond_doubt, time.time())])
 
     def _folder_for(self, role: Role) -> Folder:
         name, is_dry = self._name_of(role), self._options.dry_run

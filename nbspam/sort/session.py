@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import NamedTuple, NoReturn
 
-from nbspam.errors import TemporaryError, UnavailableError, WriteError
+from nbspam.errors import LoginError, NbspamError, TemporaryError, UnavailableError, WriteError
 from nbspam.sort import Busy, Report, Retrying, SortOptions
 from nbspam.sort.run import ModelFile, Pass, Shield
 from nbspam.sources.mailbox import Credentials
@@ -15,7 +15,10 @@ from nbspam.store.state import State, locked, open_state, scratch_state, state_p
 
 # Only the inbox is watched. Every folder is looked at this often.
 _LOOK_SECONDS = 30
-_FIRST_DELAY, _LONGEST_DELAY = 1, 300
+# The shortest and the longest pause before another try. A busy server may refuse a login just as it does a wrong
+# password, so that is tried again too, but too seldom to lock the account.
+_DELAYS = (1, 300)
+_LOGIN_DELAYS = (120, 3600)
 
 
 class Session(NamedTuple):
@@ -28,42 +31,50 @@ class Session(NamedTuple):
     shield: Shield = nullcontext
 
     def sort(self) -> None:
-        with self._opened(wait=False) as opened:
-            if opened is None:
-                self.report(Busy(mailbox_name(self.address)))
-                return
-            with open_mailbox(self.address, self.credentials) as mailbox:
+        # The mailbox comes first, so that one which cannot be opened leaves no state behind.
+        with open_mailbox(self.address, self.credentials) as mailbox, self._opened(wait=False) as opened:
+            if opened:
                 Pass(mailbox, *opened, self.options, self.report, self.shield).run()
+            else:
+                self.report(Busy(mailbox_name(self.address)))
 
     def watch(self) -> NoReturn:
-        """Ends only with an error, such as a refused password."""
-        options, has_run, delay = self.options, False, _FIRST_DELAY
-        with self._opened(wait=True) as opened:
-            assert opened
-            state, model = opened
+        """Ends only with an error that waiting will not mend."""
+        options, opened, has_run, delay = self.options, None, False, 0
+        with ExitStack() as stack:
             while True:
                 started = time.monotonic()
                 try:
                     with open_mailbox(self.address, self.credentials) as mailbox:
+                        opened = opened or stack.enter_context(self._opened(wait=True))
+                        assert opened
                         while True:
-                            Pass(mailbox, state, model, options, self.report, self.shield).run()
+                            Pass(mailbox, *opened, options, self.report, self.shield).run()
                             # The model is opened now, so that the next message need not wait for it.
-                            model.sizes()
+                            opened[1].sizes()
                             options, has_run = options._replace(all=False), True
                             mailbox.wait(_LOOK_SECONDS)
-                except (TemporaryError, UnavailableError, WriteError) as error:
-                    # At the start the last two mean a wrong set-up. Later a hotel's network or a full disk may.
-                    if not has_run and not isinstance(error, TemporaryError):
+                except (TemporaryError, LoginError, UnavailableError, WriteError) as error:
+                    if not has_run and not self._may_pass(error):
                         raise
-                    delay = _FIRST_DELAY if time.monotonic() - started > 2 * _LOOK_SECONDS else delay
+                    has_lasted = time.monotonic() - started > 2 * _LOOK_SECONDS
+                    shortest, longest = _LOGIN_DELAYS if isinstance(error, LoginError) else _DELAYS
+                    delay = shortest if has_lasted else min(max(2 * delay, shortest), longest)
                     self.report(Retrying(error, delay))
                     time.sleep(delay)
-                    delay = min(2 * delay, _LONGEST_DELAY)
+
+    def _may_pass(self, error: NbspamError) -> bool:
+        """At the start most faults mean a wrong set-up. Later a hotel's network or a full disk can cause them."""
+        has_logged_in_before = os.path.exists(self._state_path()) and not self.credentials.is_typed()
+        return isinstance(error, TemporaryError) or (isinstance(error, LoginError) and has_logged_in_before)
+
+    def _state_path(self) -> str:
+        return state_path(self.model, mailbox_name(self.address))
 
     @contextmanager
     def _opened(self, wait: bool) -> Iterator[tuple[State, ModelFile] | None]:
         """None if another run is at work. A dry run works on copies, and so disturbs none."""
-        path = state_path(self.model, mailbox_name(self.address))
+        path = self._state_path()
         if self.options.dry_run:
             import shutil
             import tempfile

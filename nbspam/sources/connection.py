@@ -1,6 +1,7 @@
 """Connect to an IMAP server safely, and log in."""
 
 import ipaddress
+import os
 import re
 import ssl
 from collections.abc import Iterator
@@ -15,11 +16,11 @@ from nbspam.errors import LoginError, TemporaryError, UnavailableError
 from nbspam.sources.mailbox import Account, Credentials
 
 _TIMEOUT_SECONDS = 60
-# The response codes (RFC 5530) of a refusal that is not about the password.
-_TRY_LATER = r"\[(?:UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]"
+# A refusal that will pass: the response codes of RFC 5530, and the words of Gmail and of Microsoft 365.
+TRY_LATER = r"(?i)\[(?:UNAVAILABLE|INUSE|LIMIT|THROTTLED)\]|too many \w* ?connections|request is throttled"
 _ADVICE = {
     r"qq|foxmail|163|126|yeah": "Turn IMAP on in the web mail's settings, and give the authorisation code (授权码) "
-    "that it shows, not the account's password.",
+    "that it shows, not the account's password. If that worked before, the server may only be busy.",
     r"gmail|googlemail|icloud|me|yahoo": "Give an app password, made in the account's security settings.",
     r"outlook|office365|hotmail|live": "Microsoft takes only OAuth: add --oauth, with a command that prints a token.",
 }
@@ -39,6 +40,9 @@ def connect(account: Account, credentials: Credentials) -> Client:
     secret = credentials.secret(account)
     with explained(account):
         context = ssl.create_default_context()
+        if os.environ.get("SSL_CERT_FILE"):
+            # From 3.13 Python refuses an authority that lacks some extensions, as a private one often does.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         client = Client(
             account.host, account.port, ssl=account.scheme == "imaps", ssl_context=context, timeout=_TIMEOUT_SECONDS
         )
@@ -65,10 +69,13 @@ def explained(account: Account) -> Iterator[None]:
     try:
         yield
     except ssl.SSLCertVerificationError as error:
-        raise UnavailableError(
-            f"the certificate of {account.host} is not trusted: {error.verify_message.rstrip('.')}. "
-            "If a private authority signed it, name that authority's certificate in $SSL_CERT_FILE."
-        ) from None
+        advice = (
+            "It must name this host, and come from an authority in $SSL_CERT_FILE."
+            if os.environ.get("SSL_CERT_FILE")
+            else "If a private authority signed it, name that authority's certificate in $SSL_CERT_FILE."
+        )
+        cause = error.verify_message.rstrip(".")
+        raise UnavailableError(f"the certificate of {account.host} is not trusted: {cause}. {advice}") from None
     except (OSError, IMAPClientAbortError, UnicodeError) as error:
         raise TemporaryError(f"the connection to {account.host}:{account.port} failed: {error!s:.300}") from None
     except IMAPClientError as error:
@@ -100,7 +107,7 @@ def _log_in(client: Client, account: Account, secret: str, oauth: bool) -> None:
             client.plain_login(account.user, secret)
     except IMAPClientError as error:
         answer = _without(secret, error.__context__ or error)
-        if isinstance(error.__context__, IMAPClientAbortError) or re.search(_TRY_LATER, str(error)):
+        if isinstance(error.__context__, IMAPClientAbortError) or re.search(rf"{TRY_LATER}|\[SERVERBUG\]", str(error)):
             raise TemporaryError(f"{account.host} cannot log in now: {answer}") from None
         raise LoginError(f"{account.host} refused {account.user}: {answer}. {_advice(account, oauth)}") from None
 

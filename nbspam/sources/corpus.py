@@ -235,7 +235,7 @@ def _read_account(
             stats = mailbox.stats(folder, keys) if has_views else {}
             if folder.role is Role.ALL:
                 # Of All Mail only the archived mail is new. The rest may be junk, trash or drafts.
-                drafts = mailbox.flagged(folder, keys, Flag.DRAFT)
+                drafts = {key for key, flags in mailbox.flags(folder, keys).items() if Flag.DRAFT in flags}
                 keys = {key for key, stat in stats.items() if stat not in elsewhere} - drafts
             elsewhere.update(stats.values())
             yield from _labelled(mailbox, folder, keys, labelling.label_for(folder.role))

@@ -1,5 +1,6 @@
 """An IMAP account. A folder is opened read-only, except to move mail out of it."""
 
+import re
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext, suppress
@@ -12,8 +13,8 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 from nbspam import limits
 from nbspam.errors import MissingError, TemporaryError, WriteError
 from nbspam.items import Item, Skipped, too_large
-from nbspam.sources.connection import connect, explained, hang_up, unless_refused
-from nbspam.sources.folders import Role, decode_name, role_of, role_of_attributes
+from nbspam.sources.connection import TRY_LATER, connect, explained, hang_up, unless_refused
+from nbspam.sources.folders import Role, decode_name, role_of, role_of_attributes, says_junk
 from nbspam.sources.mailbox import WATCHED, Account, Credentials, Flag, Folder, Stat, Status
 
 _POLL_SECONDS = 5
@@ -21,7 +22,13 @@ _POLL_SECONDS = 5
 _UIDS_IN_REPLY = 50_000
 _UIDS_IN_COMMAND = 500
 _BYTES_IN_FETCH = 2**23
-_MOST_HANG_UPS_IN_A_ROW = 20
+_MOST_FAILURES_IN_A_ROW = 20
+# A throttled command is sent again after each of these pauses. Each success earns them anew.
+_PAUSES = (1, 2, 4, 8)
+_COUNTS = (b"UIDVALIDITY", b"UIDNEXT", b"MESSAGES", b"HIGHESTMODSEQ")
+_FLAGS = {"\\seen": Flag.SEEN, "\\answered": Flag.ANSWERED, "\\draft": Flag.DRAFT}
+_BUSY = b"busy"
+"""Among a message's fetched data, the answer of a server that was too busy to send it."""
 _INBOX = Folder("INBOX", Role.INBOX, "INBOX")
 
 
@@ -37,7 +44,7 @@ class Imap:
         self._statuses: dict[str, dict[bytes, int]] = {}
         self._listed: dict[str, tuple[str, int, set[str]]] = {}
         """For each huge folder: its prefix, its UIDNEXT and all its keys, when it was last listed."""
-        self._hang_ups = 0
+        self._failures = 0
         self._own_prefix = ""
         self._foreign_prefixes: tuple[str, ...] = ()
         with explained(account), unless_refused():
@@ -58,43 +65,53 @@ class Imap:
 
     def status(self, folder: Folder) -> Status | None:
         with explained(self._account), unless_refused():
-            has_modseq = self._client.has_capability("CONDSTORE")
-            self._catch_up(folder)
-            asked = ["UIDVALIDITY", "UIDNEXT", "MESSAGES", *["HIGHESTMODSEQ"] * has_modseq]
-            status = self._client.folder_status(folder.location, asked)
-            self._statuses[folder.location] = status
-            if self._is_open(folder) and status.get(b"UIDVALIDITY") != self._selection.get(b"UIDVALIDITY"):
-                self._selected = None
-            # Only the modification sequence shows a change of flags, which matters in these folders.
-            needed = b"HIGHESTMODSEQ" if folder.role in WATCHED else b"UIDNEXT"
-            version = str(sorted(status.items())) if status.get(needed) else None
-            return Status(str(status.get(b"UIDVALIDITY")), version)
+            status = self._statuses[folder.location] = self._counts(folder)
+            version = [status.get(b"MESSAGES"), status.get(b"UIDNEXT"), status.get(b"HIGHESTMODSEQ")]
+            # With no UIDNEXT the last UID shows new mail. With no modification sequence, a search shows deleted mail.
+            searches = [["UID", "*"]] * (not version[1]) + [["DELETED"]] * (not version[2] and folder.role in WATCHED)
+            for criteria in searches if status.get(b"MESSAGES") else ():
+                self._select(folder)
+                version.append(sum(self._client.search(criteria)))
+            return Status(str(status.get(b"UIDVALIDITY")), str(version))
         return None
+
+    def _counts(self, folder: Folder) -> dict[bytes, int]:
+        # STATUS is not for the open folder (RFC 3501, 6.3.10).
+        if self._is_open(folder):
+            return self._open_anew(folder)
+        has_modseq = self._client.has_capability("CONDSTORE")
+        return dict(self._client.folder_status(folder.location, _COUNTS if has_modseq else _COUNTS[:-1]))
+
+    def _open_anew(self, folder: Folder) -> dict[bytes, int]:
+        self._selected = None
+        self._select(folder)
+        told = self._selection | {b"MESSAGES": self._selection.get(b"EXISTS", 0)}
+        return {name: told[name] for name in _COUNTS if name in told}
 
     def keys(self, folder: Folder) -> set[str] | None:
         is_needed = folder.role in WATCHED
         with explained(self._account), nullcontext() if is_needed else unless_refused():
-            self._catch_up(folder)
             self._select(folder)
             if self._size(folder) <= _UIDS_IN_REPLY:
                 return self._search(folder, ["UNDELETED"])
             return self._all_keys(folder) - self._search(folder, ["DELETED"])
         return None
 
-    def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]:
-        with explained(self._account):
-            uids = self._uids(folder, keys)
-            return self._search(folder, [flag.name], min(uids)).intersection(keys) if uids else set()
+    def flags(self, folder: Folder, keys: Collection[str]) -> dict[str, set[Flag]]:
+        """They are fetched, since QQ answers a search for a flag that it does not know with every message."""
+        flags = {}
+        for key, data in self._fetch(folder, keys, "FLAGS"):
+            names = [_text(name).lower() for name in data.get(b"FLAGS", ())]
+            flags[key] = {_FLAGS[name] for name in names if name in _FLAGS} | (
+                {Flag.JUNK} if says_junk(names) else set()
+            )
+        return flags
 
     def stats(self, folder: Folder, keys: Collection[str]) -> dict[str, Stat]:
         stats = {}
-        with explained(self._account):
-            uids = self._uids(folder, keys)
-            for start in range(0, len(uids), _UIDS_IN_COMMAND):
-                fetched = self._fetch_any(folder, uids[start : start + _UIDS_IN_COMMAND], "INTERNALDATE", "RFC822.SIZE")
-                for key, data in fetched:
-                    date = data.get(b"INTERNALDATE")
-                    stats[key] = Stat(date.timestamp() if date else time.time(), data.get(b"RFC822.SIZE") or 0)
+        for key, data in self._fetch(folder, keys, "INTERNALDATE", "RFC822.SIZE"):
+            date = data.get(b"INTERNALDATE")
+            stats[key] = Stat(date.timestamp() if date else time.time(), data.get(b"RFC822.SIZE") or 0)
         return stats
 
     def read(self, folder: Folder, keys: Collection[str]) -> Iterator[tuple[str, Item | Skipped]]:
@@ -102,14 +119,14 @@ class Imap:
         large = [key for key, stat in stats.items() if stat.size > limits.MESSAGE_BYTES]
         yield from ((key, too_large(self._source(folder, key))) for key in large)
         for batch in _batches((key, stat) for key, stat in stats.items() if stat.size <= limits.MESSAGE_BYTES):
-            with explained(self._account):
-                fetched = self._fetch_any(folder, self._uids(folder, batch), "BODY.PEEK[]")
-            for key, data in fetched:
+            for key, data in self._fetch(folder, batch, "BODY.PEEK[]"):
                 source = self._source(folder, key)
                 if isinstance(raw := data.get(b"BODY[]"), bytes) and raw:
                     yield key, Item(source, raw, arrival=stats[key].arrival)
+                elif _BUSY in data:
+                    yield key, Skipped(source, "not sent yet", TemporaryError(self._busy(data[_BUSY])))
                 else:
-                    yield key, Skipped(source, "unreadable", MissingError(f"the server cannot read {source}."))
+                    yield key, Skipped(source, "unreadable", MissingError(f"the server cannot read {source} now."))
 
     def move(self, folder: Folder, key: str, target: Folder) -> bool:
         with explained(self._account):
@@ -166,10 +183,9 @@ class Imap:
         hang_up(self._client)
 
     def _inbox_has_changed(self) -> bool:
-        before = self._statuses.get(_INBOX.location)
-        self._select(_INBOX)
-        self.status(_INBOX)
-        return self._statuses.get(_INBOX.location) != before
+        """It leaves the inbox open, for IDLE."""
+        before, now = self._statuses.get(_INBOX.location, {}), self._open_anew(_INBOX)
+        return any(now[name] != before[name] for name in now.keys() & before.keys())
 
     def _idle(self, seconds: float) -> None:
         self._client.idle()
@@ -186,11 +202,6 @@ class Imap:
 
     def _is_open(self, folder: Folder) -> bool:
         return self._selected is not None and self._selected[0] == folder.location
-
-    def _catch_up(self, folder: Folder) -> None:
-        """What a server says of the open folder may be as old as the last command on it."""
-        if self._is_open(folder):
-            self._client.noop()
 
     def _prefix(self) -> str:
         return f"{self._selection.get(b'UIDVALIDITY')}:"
@@ -226,33 +237,44 @@ class Imap:
             uids = [uid for span in spans for uid in self._client.search(["UID", span, *criteria])]
         return {f"{prefix}{uid}" for uid in uids}
 
-    def _fetch_any(self, folder: Folder, uids: list[int], *parts: str) -> list[tuple[str, dict[bytes, Any]]]:
-        """A server refuses a whole FETCH, or hangs up, over one message that it cannot read. That one gets no data."""
-        prefix = self._prefix()
-        fetched = self._try_fetch(folder, uids, parts)
-        if fetched is None:
-            fetched = {}
-            for uid in uids:
-                alone = self._try_fetch(folder, [uid], parts)
-                fetched |= {uid: {}} if alone is None else alone
-        return [(f"{prefix}{uid}", data) for uid, data in fetched.items()]
+    def _fetch(self, folder: Folder, keys: Collection[str], *parts: str) -> Iterator[tuple[str, dict[bytes, Any]]]:
+        """A server refuses a whole FETCH, or hangs up, over one message that it cannot send. That one gets no data."""
+        listed = sorted(keys, key=lambda key: (len(key), key))
+        for start in range(0, len(listed), _UIDS_IN_COMMAND):
+            with explained(self._account):
+                uids, prefix = self._uids(folder, listed[start : start + _UIDS_IN_COMMAND]), self._prefix()
+                fetched = self._try_fetch(folder, uids, parts, _PAUSES) if uids else {}
+                if len(uids) > 1 and self._failures and fetched:
+                    fetched = {u: data for uid in uids for u, data in self._try_fetch(folder, [uid], parts).items()}
+            yield from ((f"{prefix}{uid}", data) for uid, data in fetched.items())
 
-    def _try_fetch(self, folder: Folder, uids: list[int], parts: tuple[str, ...]) -> dict[int, dict[bytes, Any]] | None:
+    def _try_fetch(
+        self, folder: Folder, uids: list[int], parts: tuple[str, ...], pauses: tuple[int, ...] = ()
+    ) -> dict[int, dict[bytes, Any]]:
+        failure: dict[bytes, Any] = {}
         try:
             fetched: dict[int, dict[bytes, Any]] = self._client.fetch(uids, parts)
+            self._failures = 0
+            return fetched
         except (IMAPClientAbortError, ConnectionError):
             self._reconnect(folder, self._prefix())
-            return None
-        except IMAPClientError:
-            return None
-        self._hang_ups = 0
-        return fetched
+        except IMAPClientError as error:
+            if re.search(TRY_LATER, str(error)):
+                if pauses:
+                    time.sleep(pauses[0])
+                    return self._try_fetch(folder, uids, parts, pauses[1:])
+                failure[_BUSY] = str(error)
+        self._failures += 1
+        # Without its date and flags a message would be misjudged, so a busy server ends the pass.
+        if self._failures > _MOST_FAILURES_IN_A_ROW or (failure and parts != ("BODY.PEEK[]",)):
+            raise TemporaryError(self._busy(failure.get(_BUSY, f"it keeps failing to send {folder.name}")))
+        return dict.fromkeys(uids, failure)
+
+    def _busy(self, answer: str) -> str:
+        return f"{self._account.host} sends no mail for now, and will be asked again: {answer:.300}"
 
     def _reconnect(self, folder: Folder, prefix: str) -> None:
         hang_up(self._client)
-        self._hang_ups += 1
-        if self._hang_ups > _MOST_HANG_UPS_IN_A_ROW:
-            raise TemporaryError(f"{self._account.host} keeps hanging up while it sends {folder.name}.")
         self._client = connect(self._account, self._credentials)
         self._selected = None
         self._select(folder)

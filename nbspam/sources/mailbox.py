@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from enum import Enum
+from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple, Protocol
 
@@ -42,11 +42,11 @@ class Stat(NamedTuple):
 
 
 class Flag(Enum):
-    """The value is the flag's letter in a Maildir, and the name its search key in IMAP."""
-
-    SEEN = "S"
-    ANSWERED = "R"
-    DRAFT = "D"
+    SEEN = auto()
+    ANSWERED = auto()
+    DRAFT = auto()
+    JUNK = auto()
+    """A keyword that a mail program sets, for its user or for its own filter."""
 
 
 class Mailbox(Protocol):
@@ -60,7 +60,7 @@ class Mailbox(Protocol):
     def keys(self, folder: Folder) -> set[str] | None:
         """Of the messages that are not flagged as deleted. None if, not being watched, it cannot be opened."""
 
-    def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]: ...
+    def flags(self, folder: Folder, keys: Collection[str]) -> dict[str, set[Flag]]: ...
 
     def stats(self, folder: Folder, keys: Collection[str]) -> dict[str, Stat]: ...
 
@@ -108,6 +108,9 @@ class Account(NamedTuple):
 class Credentials(NamedTuple):
     password_command: str | None = None
     oauth: bool = False
+
+    def is_typed(self) -> bool:
+        return not self.password_command and not os.environ.get("NBSPAM_PASSWORD")
 
     def secret(self, account: Account) -> str:
         """The command runs at each login, since a token expires. A person is asked once."""

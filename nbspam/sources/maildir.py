@@ -18,8 +18,10 @@ from nbspam.sources.folders import (
     is_folder,
     is_maildir,
     maildir_flags,
+    maildir_keywords,
     maildirs,
     role_of,
+    says_junk,
 )
 from nbspam.sources.mailbox import WATCHED, Flag, Folder, Stat, Status
 
@@ -28,9 +30,13 @@ _POLL_SECONDS = 0.2
 _FINE_TICK, _COARSE_TICK = 0.05, 2.0
 # mbsync and offlineimap tie a file to its folder with these, and stop if it carries them into another.
 _SYNC_FIELDS = r",(?:U=\d+|FMD5=[0-9a-fA-F]+)"
-_PLACEHOLDER = rb"\nHaving a size of \S+, this message is over the MaxSize limit\.\r?\nFlag it and sync again"
-_PLACEHOLDER_BYTES = 300
-_NAME = r"(?s)([^,:]*?)(,[^:]*?)?(:.*|[;!]2,[A-Za-z]*)?"
+_PLACEHOLDER = (
+    rb"\s*Having a size of \S+, this message is over the MaxSize limit\.\s+Flag it and sync again[ -~]{,70}\s*"
+)
+_NAME = r"(?s)([^,:]*?)(,[^:]*?)?(\.eml)?(?:([:;!]2,)([A-Za-z]*)|(:.*))?"
+_DOVECOTS_FILES = ("dovecot-uidlist", "dovecot-uidvalidity", "subscriptions")
+_KEYWORD_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_FLAGS = {"S": Flag.SEEN, "R": Flag.ANSWERED, "D": Flag.DRAFT}
 
 
 class Maildir:
@@ -80,9 +86,14 @@ class Maildir:
                         files[f"{key}/{name!a}" if key in files else key] = f"{part}/{name}"
         return set(files)
 
-    def flagged(self, folder: Folder, keys: Collection[str], flag: Flag) -> set[str]:
-        files = self._listed(folder)
-        return {key for key in keys if flag.value in maildir_flags(files.get(key, ""))}
+    def flags(self, folder: Folder, keys: Collection[str]) -> dict[str, set[Flag]]:
+        files, keywords, flags = self._listed(folder), maildir_keywords(folder.location), {}
+        for key in files.keys() & keys:
+            letters = maildir_flags(files[key])
+            flags[key] = {_FLAGS[letter] for letter in letters if letter in _FLAGS}
+            if keywords and says_junk(keywords.get(letter, "") for letter in letters):
+                flags[key].add(Flag.JUNK)
+        return flags
 
     def stats(self, folder: Folder, keys: Collection[str]) -> dict[str, Stat]:
         files, stats = self._listed(folder), {}
@@ -104,7 +115,9 @@ class Maildir:
             part, name = path.split(os.sep)[-2:]
             try:
                 _make_folder(os.path.join(target.location, part), like=self._inbox)
-                os.rename(path, os.path.join(target.location, part, _moved_name(name)))
+                os.rename(
+                    path, os.path.join(target.location, part, _moved_name(name, folder.location, target.location))
+                )
             except OSError as error:
                 # A mail program may have renamed the file just now, to set a flag.
                 if os.path.lexists(path):
@@ -122,9 +135,20 @@ class Maildir:
             # With cur last, a folder counts as a Maildir only when it is whole.
             for made in (path, *(os.path.join(path, part) for part in ("tmp", "new", "cur"))):
                 _make_folder(made, like=self._inbox)
+            self._subscribe(os.path.basename(path))
         except OSError as error:
             raise WriteError(f"cannot create {path}: {error.strerror}.") from error
         return self._folder(path)
+
+    def _subscribe(self, name: str) -> None:
+        """Many mail programs show only the folders that Dovecot has in its list of subscriptions."""
+        path = os.path.join(self.top, "subscriptions")
+        if name.startswith(".") and any(os.path.exists(os.path.join(self.top, sign)) for sign in _DOVECOTS_FILES):
+            lines = _lines(path)
+            # The list's second version begins with V, and has tabs between a name's parts.
+            entry = name[1:].replace(".", "\t") if lines[:1] == ["V\t2"] else name[1:]
+            if entry not in lines:
+                _replace(path, [*lines, entry])
 
     def _spelling(self, name: str) -> str:
         if os.path.isabs(name) or ".." in name.split("/") or name.strip("./") in ("", "cur", "new", "tmp"):
@@ -201,15 +225,49 @@ def _key(name: str) -> str:
 
 def _is_placeholder(item: Item | Skipped) -> bool:
     """mbsync's stub for a message over its MaxSize. If that moves, mbsync uploads it and deletes the real message."""
-    content = item.content if isinstance(item, Item) else None
-    return isinstance(content, bytes) and re.search(_PLACEHOLDER, content[-_PLACEHOLDER_BYTES:]) is not None
+    raw = item.content if isinstance(item, Item) and isinstance(item.content, bytes) else b""
+    header, *body = re.split(rb"\n\r?\n", raw, maxsplit=1)
+    return b"[placeholder]" in header and re.fullmatch(_PLACEHOLDER, b"".join(body)) is not None
 
 
-def _moved_name(name: str) -> str:
+def _moved_name(name: str, source: str, target: str) -> str:
     """A name of its own: it can replace no file, and a message that is moved back is told from one that never left."""
     parts = re.fullmatch(_NAME, name)
-    unique, fields, flags = parts.groups("") if parts else (name, "", "")
-    return f"{unique[:150]}R{os.urandom(6).hex()}{re.sub(_SYNC_FIELDS, '', fields)}{flags}"
+    unique, fields, suffix, mark, flags, other = parts.groups("") if parts else (name, "", "", "", "", "")
+    info = mark + _translated(flags, source, target) + other
+    return f"{unique[:150]}R{os.urandom(6).hex()}{re.sub(_SYNC_FIELDS, '', fields)}{suffix}{info}"
+
+
+def _translated(flags: str, source: str, target: str) -> str:
+    """Each of Dovecot's folders has its own letters for keywords. One that the target lacks is added to its list."""
+    meanings, keywords = maildir_keywords(source), maildir_keywords(target)
+    if not meanings and not keywords:
+        return flags
+    wanted = [meanings[letter] for letter in flags if letter in meanings]
+    free = (letter for letter in _KEYWORD_LETTERS if letter not in keywords)
+    if added := dict(zip(free, (keyword for keyword in wanted if keyword not in keywords.values()), strict=False)):
+        keywords |= added
+        numbered = [f"{_KEYWORD_LETTERS.index(letter)} {keyword}" for letter, keyword in sorted(keywords.items())]
+        _replace(os.path.join(target, "dovecot-keywords"), numbered)
+    return "".join(
+        sorted([*filter(str.isupper, flags), *(letter for letter in keywords if keywords[letter] in wanted)])
+    )
+
+
+def _lines(path: str) -> list[str]:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        return os.fsdecode(file.read()).splitlines()
+    return []
+
+
+def _replace(path: str, lines: list[str]) -> None:
+    """Dovecot may read one of its lists at any time, so it is replaced whole."""
+    folder, draft = os.stat(os.path.dirname(path)), f"{path}.{os.urandom(6).hex()}"
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, folder.st_mode & 0o666), "wb") as file:
+        file.write(os.fsencode("".join(f"{line}\n" for line in lines)))
+        if os.geteuid() == 0:
+            os.fchown(file.fileno(), folder.st_uid, folder.st_gid)
+    os.replace(draft, path)
 
 
 def _make_folder(path: str, like: str) -> None:

@@ -14,30 +14,47 @@ from nbspam.errors import WriteError
 from nbspam.sources.folders import Role
 
 FORMAT = 2
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE notes (name PRIMARY KEY, value);
-CREATE TABLE folders (name PRIMARY KEY, role, generation, version);
-CREATE TABLE copies (folder, key, arrival, size, identity, is_new, PRIMARY KEY (folder, key)) WITHOUT ROWID;
-CREATE INDEX copies_by_identity ON copies (identity) WHERE identity IS NOT NULL;
-CREATE INDEX new_copies ON copies (is_new) WHERE is_new;
+_RECORDS = """
 CREATE TABLE records (
-    identity PRIMARY KEY, label, arrival, first_seen, route, lesson, wait, has_returned, is_rescued, is_unconfirmed
+    identity PRIMARY KEY, label, first_seen, route, sender, message_id,
+    lesson, settles_at, half_moved_at, filed_from, is_rescued, is_unconfirmed
 ) WITHOUT ROWID;
 CREATE INDEX lessons ON records (lesson) WHERE lesson != '';
-CREATE INDEX settling ON records (arrival + wait) WHERE wait IS NOT NULL;
-CREATE TABLE contacts (contact PRIMARY KEY, identity) WITHOUT ROWID;
-CREATE TABLE filing (folder, key, identity, copies_there, is_beyond_doubt, label);
-PRAGMA user_version = {FORMAT};
-COMMIT;
+CREATE INDEX settling ON records (settles_at) WHERE settles_at IS NOT NULL;
+CREATE INDEX records_by_message_id ON records (message_id);
+CREATE INDEX owed_copies ON copies (is_owed) WHERE is_owed;
 """
+_SCHEMA = f"""
+CREATE TABLE notes (name PRIMARY KEY, value);
+CREATE TABLE folders (name PRIMARY KEY, role, generation, version);
+CREATE TABLE copies (folder, key, arrival, size, identity, is_new, is_owed, PRIMARY KEY (folder, key)) WITHOUT ROWID;
+CREATE INDEX copies_by_identity ON copies (identity) WHERE identity IS NOT NULL;
+CREATE INDEX new_copies ON copies (is_new) WHERE is_new;
+CREATE TABLE filing (folder, key, identity, copies_there, is_beyond_doubt, label);
+{_RECORDS}
+"""
+# Format 1 waited to learn what filters had put in Junk, and kept sent mail back in a table of contacts.
 _FROM_FORMAT_1 = f"""
-BEGIN;
 ALTER TABLE filing RENAME copies_in_junk TO copies_there;
 ALTER TABLE filing ADD label DEFAULT 'spam';
-PRAGMA user_version = {FORMAT};
-COMMIT;
+ALTER TABLE copies ADD is_owed DEFAULT FALSE;
+UPDATE copies SET is_owed = TRUE WHERE is_new AND identity IS NULL;
+UPDATE records SET lesson = '' WHERE label = 'spam' AND lesson = 'training';
+UPDATE records SET wait = NULL WHERE label = 'spam';
+UPDATE records SET lesson = 'training' WHERE wait NOT NULL AND identity IN (SELECT identity FROM contacts);
+DROP TABLE contacts;
+DROP INDEX lessons;
+DROP INDEX settling;
+ALTER TABLE records RENAME TO old;
+{_RECORDS}
+INSERT INTO records SELECT
+    identity, label, first_seen, route, '', '',
+    lesson, arrival + wait, CASE WHEN has_returned THEN 0 END, '', is_rescued, is_unconfirmed
+FROM old;
+DROP TABLE old;
+REPLACE INTO notes VALUES ('marks mail as read', TRUE);
 """
+_IS_THERE = "EXISTS (SELECT 1 FROM copies WHERE identity = records.identity)"
 
 
 class KnownFolder(NamedTuple):
@@ -55,9 +72,11 @@ class Copy(NamedTuple):
     arrival: float
     size: int
     identity: str | None = None
-    """None if it has not been read: it is old mail of a huge mailbox, or unreadable."""
+    """None if it has not been read: it is old mail of a huge mailbox, deleted, or unreadable."""
     is_new: bool = False
-    """It has yet to be judged or, with no identity, to be read."""
+    """It has yet to be judged."""
+    is_owed: bool = False
+    """It could not be fetched, and is asked for again."""
 
 
 class Filing(NamedTuple):
@@ -79,19 +98,22 @@ class Record(NamedTuple):
     identity: str
     label: str
     """By where it was last put. Empty once its junk folder has been renamed or removed."""
-    arrival: float
     first_seen: float
-    route: str = ""
+    route: str
     """For each delivery a digest of the top Received field, which a move keeps. Spaces separate them."""
+    sender: str
+    message_id: str
     lesson: str = ""
     """Either "correction" or "training", while the model has yet to be taught the label."""
-    wait: float | None = None
-    """How long after its arrival it has settled. None if staying where it is teaches nothing more."""
-    has_returned: bool = False
-    """A copy has come out of Junk while another is still there: the first half of a move by append and delete."""
+    settles_at: float | None = None
+    """When it will have stayed long enough. None once staying can teach nothing more."""
+    half_moved_at: float | None = None
+    """When a copy came out of Junk while another stayed, or the last went from Junk and none came out."""
+    filed_from: str = ""
+    """The key that it had when nbspam moved it. Only a backup brings that back."""
     is_rescued: bool = False
     is_unconfirmed: bool = False
-    """nbspam put it in Junk, with some doubt, and nobody has said that this was right."""
+    """A filter put it in Junk, and nbspam had some doubt. `train` leaves it out."""
 
 
 class State:
@@ -101,7 +123,8 @@ class State:
         self._database = database
         self._run, self.commit, self.roll_back = database.execute, database.commit, database.rollback
         if (stored := self._run("PRAGMA user_version").fetchone()[0]) < FORMAT:
-            database.executescript(_FROM_FORMAT_1 if stored else _SCHEMA)
+            script = _FROM_FORMAT_1 if stored else _SCHEMA
+            database.executescript(f"BEGIN; {script} PRAGMA user_version = {FORMAT}; COMMIT;")
 
     def note(self, name: str) -> Any:
         return next((value for (value,) in self._run("SELECT value FROM notes WHERE name = ?", [name])), None)
@@ -143,7 +166,10 @@ class State:
         return self._copies("folder = ?", folder)
 
     def new_copies(self) -> list[Copy]:
-        return self._copies("is_new")
+        return self._copies("is_new AND identity IS NOT NULL")
+
+    def owed_copies(self) -> list[Copy]:
+        return self._copies("is_owed")
 
     def roles_of(self, identity: str) -> Counter[Role]:
         rows = self._run("SELECT role FROM copies JOIN folders ON name = folder WHERE identity = ?", [identity])
@@ -151,6 +177,9 @@ class State:
 
     def record(self, identity: str) -> Record | None:
         return next(iter(self._records("identity = ?", identity)), None)
+
+    def records_like(self, sender: str, message_id: str) -> list[Record]:
+        return self._records("message_id = ? AND sender = ?", message_id, sender) if message_id else []
 
     def put_records(self, records: Iterable[Record]) -> None:
         self._put("records", records)
@@ -162,14 +191,14 @@ class State:
         return self._records("lesson != ''")
 
     def settling(self) -> list[Record]:
-        """The messages that are in the mailbox, have had their verdict, and may yet be trained on for staying there."""
-        return self._records(
-            "wait IS NOT NULL AND NOT (SELECT max(is_new) FROM copies WHERE identity = records.identity)"
-        )
+        """The messages that are in the mailbox, and may yet be trained on for staying there."""
+        return self._records(f"settles_at IS NOT NULL AND {_IS_THERE}")
 
-    def has_any_settled(self, after: float, until: float) -> bool:
-        query = "SELECT 1 FROM records WHERE wait IS NOT NULL AND arrival + wait > ? AND arrival + wait <= ?"
-        return self._run(query, [after, until]).fetchone() is not None
+    def recurring_senders(self, fewest: int) -> set[str]:
+        """Those of whom so many messages are kept, and more than were junked."""
+        kept = f"sum(label = 'ham' AND {_IS_THERE})"
+        query = f"SELECT sender FROM records GROUP BY sender HAVING {kept} >= max(?, sum(label = 'spam') + 1)"
+        return {sender for (sender,) in self._run(query, [fewest]) if sender}
 
     def unconfirmed(self) -> set[str]:
         query = (
@@ -178,17 +207,8 @@ class State:
         return {identity for (identity,) in self._run(query + " WHERE NOT is_beyond_doubt")}
 
     def drop_records_of_deleted_mail(self, first_seen_before: float) -> None:
-        gone = "NOT EXISTS (SELECT 1 FROM copies WHERE identity = records.identity)"
-        self._run(f"DELETE FROM records WHERE first_seen < ? AND NOT is_rescued AND {gone}", [first_seen_before])
-
-    def put_contacts(self, contacts: Iterable[str], identity: str) -> None:
-        self._put("contacts", ((contact, identity) for contact in contacts))
-
-    def sent_to(self, contact: str) -> list[Record]:
-        """A sent message with this recipient or Message-ID, if the model has yet to be taught it."""
-        return self._records(
-            "wait IS NOT NULL AND identity = (SELECT identity FROM contacts WHERE contact = ?)", contact
-        )
+        query = f"DELETE FROM records WHERE first_seen < ? AND NOT is_rescued AND NOT {_IS_THERE}"
+        self._run(query, [first_seen_before])
 
     def filing(self) -> Filing | None:
         return next(map(Filing._make, self._run("SELECT * FROM filing")), None)

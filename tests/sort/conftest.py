@@ -6,6 +6,7 @@ import pytest
 
 from nbspam import cli
 from tests.support.dovecot import PASSWORD, running_dovecot
+from tests.support.letters import Letters
 from tests.support.people import ImapPerson, MaildirPerson
 from tests.support.relay import running_relay
 
@@ -146,3 +147,17 @@ def wait_days(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: before() + days * 86400)
 
     return wait
+
+
+@pytest.fixture
+def letters():
+    return Letters()
+
+
+@pytest.fixture
+def lived_in(person, model, letters):
+    """A mailbox with read work mail and scams in Junk, and no model yet."""
+    model.unlink()
+    person.fill("INBOX", letters.many(30, "work"), "S", days_ago=10)
+    person.fill(person.junk, letters.many(30, "scam"), days_ago=10)
+    return person

@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 import subprocess
 
 import pytest
@@ -139,19 +140,6 @@ def test_accounts_are_kept_apart(account, new_person, run_sort, junk_mail):
         assert run_sort(person) == actions
 
 
-def test_in_all_mail_archived_spam_is_rescued_but_deleted_spam_is_not(account, run_sort, junk_mail):
-    archived, deleted = junk_mail(), junk_mail()
-    account.create("Everything")
-    for message in (archived, deleted):
-        account.add(account.junk, message)
-    run_sort(account)
-    account.move(account.junk, deleted, account.trash)
-    account.add("Everything", deleted)
-    assert run_sort(account) == []
-    account.move(account.junk, archived, "Everything")
-    assert run_sort(account) == ["learned ham"]
-
-
 def test_train_and_eval_read_an_account_by_roles(account, cli, tmp_path, hams, spams):
     folders = {INBOX: hams[:10], account.sent: hams[10:12], account.junk: spams[:10], account.trash: spams[10:13]}
     for folder, messages in folders.items():
@@ -165,3 +153,17 @@ def test_train_and_eval_read_an_account_by_roles(account, cli, tmp_path, hams, s
     assert "3 in Gone" in cli("eval", *options).out
     assert "ham 13, spam 10" in cli("train", *options).out
     assert not any(mail.flags for mail in account.mail(INBOX))
+
+
+def test_a_private_authority_needs_no_extensions_and_the_advice_fits(account, run_sort, monkeypatch):
+    def strict(create=ssl.create_default_context):
+        contexts.append(context := create())
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    contexts = []
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    run_sort(account)
+    assert contexts[0].check_hostname and not contexts[0].verify_flags & ssl.VERIFY_X509_STRICT
+    account.address = account.address.replace("127.0.0.1", "localhost")
+    assert run_sort(account, code=69) == [] and "must name this host" in run_sort.notices

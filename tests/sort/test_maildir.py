@@ -217,3 +217,54 @@ def test_unsure_mail_that_a_filter_filed_teaches_by_its_move_and_not_in_training
     assert "ham 30, spam 30" in cli("train", local.address, "-m", model).out
     local.move("Later", message, INBOX)
     assert run_sort(local) == ["learned ham"]
+
+
+def test_a_mailbox_that_does_not_exist_leaves_no_state(local, run_sort, model):
+    local.address += "-typo"
+    for options in ([], ["--watch"]):
+        assert run_sort(local, *options, code=66) == [] and not list(model.parent.glob("*.sort*"))
+
+
+def test_spam_that_ends_like_a_placeholder_is_judged(local, run_sort, junk_mail):
+    ending = (
+        b"\nHaving a size of 3MiB, this message is over the MaxSize limit.\nFlag it and sync again (Sync mode ReNew).\n"
+    )
+    local.add(INBOX, junk_mail().replace(b"Subject: ", b"Subject: [placeholder] ") + ending)
+    assert run_sort(local, "--all", "--min-confidence", "0.6") == ["moved spam"]
+
+
+def test_a_folder_whose_name_is_half_a_character_holds_up_nothing(local, run_sort, junk_mail, good_mail):
+    local.add("&2AA-", good_mail())
+    local.add(INBOX, junk_mail())
+    assert run_sort(local, "--all") == ["moved spam"]
+
+
+def test_thunderbirds_file_keeps_its_suffix(local, run_sort, junk_mail):
+    (local.top / "cur" / "1700000000.eml").write_bytes(junk_mail())
+    assert run_sort(local, "--all") == ["moved spam"] and local.mail("Junk")[0].place.suffix == ".eml"
+
+
+@pytest.mark.parametrize("has_junk", [True, False])
+def test_dovecot_sees_a_moved_messages_keywords_in_a_subscribed_folder(new_person, run_sort, junk_mail, has_junk):
+    account = new_person("no SPECIAL-USE")
+    client, account.address = account.client, str(account.dovecot.maildir(account.user))
+    client.create_folder("Work.Old")
+    client.subscribe_folder("Work.Old")
+    if has_junk:
+        client.create_folder("Junk")
+        client.subscribe_folder("Junk")
+        client.append("Junk", junk_mail(), ["NonJunk", "$label2"])
+    client.append(INBOX, message := junk_mail(), ["$label1", "$label2", "\\Flagged"])
+    assert run_sort(account, "--all") == ["moved spam"]
+    (flags,) = client.get_flags([account.find("Junk", message).place]).values()
+    assert set(flags) - {b"\\Recent"} == {b"$label1", b"$label2", b"\\Flagged"}
+    assert {name for *_, name in client.list_sub_folders()} == {"Work.Old", "Junk"}
+
+
+def test_files_that_come_back_under_their_old_names_are_no_rescue(local, run_sort, junk_mail):
+    run_sort(local)
+    path = local.add(INBOX, message := junk_mail())
+    assert run_sort(local) == ["moved spam"]
+    local.delete("Junk", message)
+    path.write_bytes(message)
+    assert run_sort(local) == []

@@ -4,7 +4,6 @@ import stat
 
 import nbspam
 from nbspam import limits
-from nbspam.bayes import verdict
 from nbspam.sort import survey
 
 INBOX = "INBOX"
@@ -43,7 +42,7 @@ def test_the_first_run_trains_and_moves_only_what_comes_later(person, sort, run_
 def test_a_move_keeps_bytes_flags_and_date_and_is_no_lesson(person, sort, model, junk_mail, good_mail):
     before, doomed = model.read_bytes(), good_mail()
     sort()
-    person.add(INBOX, junk_mail(), "FS", days_ago=9)
+    person.add(INBOX, junk_mail(), "FS", days_ago=2)
     person.add(INBOX, junk_mail())
     spams = sorted(mail[:3] for mail in person.mail(INBOX))
     person.add(INBOX, good_mail())
@@ -144,30 +143,6 @@ def test_mail_that_was_answered_archived_or_read_and_kept_is_trained_on(person, 
     assert sort() == ["refreshed ham"] and run_sort.lines[0]["message_id"].encode() in read
     person.move(INBOX, read, person.junk)
     assert sort() == ["learned spam"]
-
-
-def test_filed_mail_is_trained_on_later_and_only_if_beyond_doubt(person, sort, wait_days, junk_mail, monkeypatch):
-    for bar, lessons in [(1e9, []), (0, ["refreshed spam"])]:
-        monkeypatch.setattr(verdict, "BEYOND_DOUBT", bar)
-        sort()
-        person.add(INBOX, junk_mail(), days_ago=30)
-        assert sort() == ["moved spam"] and sort() == []
-        wait_days(4)
-        assert sort() == lessons
-
-
-def test_a_rescue_confirms_the_doubtful_mail_that_the_user_left_in_junk(
-    person, sort, wait_days, junk_mail, monkeypatch
-):
-    monkeypatch.setattr(verdict, "BEYOND_DOUBT", 1e9)
-    sort()
-    fill(person, INBOX, [rescued := junk_mail(), junk_mail()])
-    assert sort() == ["moved spam"] * 2
-    wait_days(4)
-    person.move(person.junk, rescued, INBOX)
-    assert sort() == ["learned ham"]
-    wait_days(4)
-    assert sort() == ["refreshed spam"]
 
 
 def test_with_too_little_spam_it_says_so_and_learns_until_it_is_safe(person, sort, run_sort, model, hams, spams, fresh):

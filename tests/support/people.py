@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from imapclient import imap_utf7
 
-_FLAGS = {"S": b"\\Seen", "R": b"\\Answered", "F": b"\\Flagged", "T": b"\\Deleted"}
+_FLAGS = {"S": b"\\Seen", "R": b"\\Answered", "F": b"\\Flagged", "T": b"\\Deleted", "a": b"$Junk"}
 
 
 class Mail(NamedTuple):
@@ -25,6 +25,11 @@ class Person:
     def contents(self, folder):
         """Of the messages that are not flagged as deleted."""
         return sorted(mail.content for mail in self.mail(folder) if "T" not in mail.flags)
+
+    def fill(self, folder, messages, flags="", days_ago=0):
+        for message in messages:
+            self.add(folder, message, flags, days_ago)
+        return messages
 
     def find(self, folder, content):
         return next(mail for mail in self.mail(folder) if mail.content == content and "T" not in mail.flags)
@@ -47,6 +52,8 @@ class MaildirPerson(Person):
 
     def add(self, folder, content, flags="", days_ago=0):
         self.create(folder)
+        if "a" in flags:
+            (self.path(folder) / "dovecot-keywords").write_text("0 $Junk\n")
         date = int(time.time() - days_ago * 86400)
         name = f"{date}.{uuid.uuid4().hex}.host"
         draft = self.path(folder) / "tmp" / name

@@ -1,4 +1,4 @@
-"""A stand-in for a provider, in front of a Dovecot: it notes commands, and can refuse them or hang up."""
+"""A stand-in for a provider, in front of a Dovecot: it notes commands, and can refuse or change them, or hang up."""
 
 import socket
 import socketserver
@@ -19,6 +19,8 @@ class Relay(socketserver.ThreadingTCPServer):
         """The number of the command that is carried out but never answered. No later one is even passed on."""
         self.refusal = lambda command: None
         """May give the answer to a command, which is then not passed on."""
+        self.reword_command = self.reword_answer = lambda line: line
+        """May change a line on its way."""
 
     def hang_up(self):
         for connection in self.connections:
@@ -54,14 +56,14 @@ class _Connection(socketserver.StreamRequestHandler):
         if refusal := "NO SELECT Unsafe Login" if is_unsafe else relay.refusal(command):
             self.wfile.write(f"{tag} {refusal}\r\n".encode())
         else:
-            upstream.sendall(line)
+            upstream.sendall(relay.reword_command(line))
 
     def pass_answers(self, upstream):
         with suppress(OSError):
             for line in upstream.makefile("rb"):
                 if self.fatal_tag and line.startswith(self.fatal_tag + b" "):
                     break
-                self.request.sendall(line)
+                self.request.sendall(self.server.reword_answer(line))
             self.request.shutdown(socket.SHUT_RDWR)
 
 
