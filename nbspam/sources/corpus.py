@@ -28,6 +28,7 @@ from nbspam.sources.files import (
     skipped_folder,
 )
 from nbspam.sources.folders import (
+    GOOD,
     Role,
     inbox_of,
     is_clutter,
@@ -233,12 +234,14 @@ def _read_account(
                 yield Skipped(folder.name, "unreadable", MissingError(f"the server cannot open {folder.name}."))
                 continue
             stats = mailbox.stats(folder, keys) if has_views else {}
+            flags = mailbox.flags(folder, keys) if folder.role in GOOD else {}
             if folder.role is Role.ALL:
                 # Of All Mail only the archived mail is new. The rest may be junk, trash or drafts.
-                drafts = {key for key, flags in mailbox.flags(folder, keys).items() if Flag.DRAFT in flags}
-                keys = {key for key, stat in stats.items() if stat not in elsewhere} - drafts
+                keys = {k for k, stat in stats.items() if stat not in elsewhere and Flag.DRAFT not in flags.get(k, ())}
             elsewhere.update(stats.values())
-            yield from _labelled(mailbox, folder, keys, labelling.label_for(folder.role))
+            marked = {key for key in keys if Flag.JUNK in flags.get(key, ())}
+            yield from _labelled(mailbox, folder, keys - marked, labelling.label_for(folder.role))
+            yield from _labelled(mailbox, folder, marked, None)
 
 
 def _named_junk(path: str, junk_folders: Mapping[str, str]) -> list[str]:

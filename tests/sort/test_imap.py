@@ -149,10 +149,11 @@ def test_train_and_eval_read_an_account_by_roles(account, cli, tmp_path, hams, s
     account.create("Everything")
     account.client.copy(account.client.search(), "Everything")
     account.add("Everything", hams[20])
+    account.add(INBOX, b"Subject: marked as junk\n\nby the mail program\n", "a")
     options = [account.address, "-m", tmp_path / "own.npz", "--password-command", f"echo {PASSWORD}"]
     assert "3 in Gone" in cli("eval", *options).out
     assert "ham 13, spam 10" in cli("train", *options).out
-    assert not any(mail.flags for mail in account.mail(INBOX))
+    assert not any("S" in mail.flags for mail in account.mail(INBOX))
 
 
 def test_a_private_authority_needs_no_extensions_and_the_advice_fits(account, run_sort, monkeypatch):
