@@ -190,7 +190,7 @@ def _fit(corpus: Corpus, old: ModelData | None, path: str) -> tuple[ModelData, T
     """Train, and teach the corrections of the old model again."""
     corrections = _carried_over(old, corpus.classes, [e.digests for e in corpus.entries]) if old else []
     in_force = journal.in_force(corrections)
-    data = corpus.fit([digest for digest, correction in in_force.items() if correction.label is None], old)
+    data = corpus.fit({digest for digest, correction in in_force.items() if correction.label is None}, old)
     misfiled, giveaways = corpus.misfiled(data.trained, but=in_force), data.trained.parameters.get("giveaways", [])
     if old and corrections:
         data = with_journal(TextModel(data._replace(aliases=old.aliases)), [], corrections, corpus.reading.jobs)

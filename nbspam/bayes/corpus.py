@@ -80,7 +80,7 @@ class Entry(NamedTuple):
     is_row: bool
     is_unconfirmed: bool
     origin: senders.Origin
-    sending: Sequence[senders.Event]
+    sending: Sequence[senders.Contact]
 
     def suspect(self, likely: str) -> Suspect:
         return Suspect(self.source, self.label, likely, self.sender, self.subject)
@@ -112,7 +112,7 @@ class Corpus:
             trained = counting.trained_layer(tally, ledger, batch if self.settings.is_calibrated else None)
             table, total = lexicon()
         data = ModelData(self.settings, trained, user_dict=self.reading.user_dict, lexicon=table, lexicon_total=total)
-        return self._with_senders(data, replaced)
+        return self._with_senders(data, without, replaced)
 
     def held_out_scores(self, train: Ints, test: Ints) -> Floats:
         return self.scores_with(self._counted(train)[0], self.batch.matrix.take(test))
@@ -164,10 +164,11 @@ class Corpus:
         names = self.classes
         return [entries[digest, names[label]].suspect(names[best]) for digest, label, best in rows if digest not in but]
 
-    def _with_senders(self, data: ModelData, replaced: ModelData | None) -> ModelData:
-        sent = (event for entry in self.entries for event in entry.sending)
-        is_spam = (self.labels == self.spam).tolist()
-        filed = list(map(Filed, (entry.origin for entry in self.entries), is_spam))
+    def _with_senders(self, data: ModelData, without: Collection[int], replaced: ModelData | None) -> ModelData:
+        entries = [entry for entry in self.entries if entry.digests[0] not in without]
+        spam = None if self.spam is None else self.classes[self.spam]
+        sent = (contact for entry in entries for contact in entry.sending)
+        filed = [Filed(entry.origin, entry.label == spam) for entry in entries]
         # Of mail with one date, or none, the spam counts as the later.
         filed.sort(key=lambda one: (one.origin.date, one.is_spam))
         return data._replace(

@@ -30,7 +30,7 @@ _KEPT_AT_BOUND = 0.9
 
 
 HAM_LIKENESS, COVERAGE, TRUST = range(TRAITS := 3)
-"""The last columns of a ledger's traits. A row that lacks them has a coverage of 0."""
+"""The columns of a ledger's traits. An older model has more before them. A row that lacks them has a coverage of 0."""
 
 
 class Batch(NamedTuple):

@@ -1,6 +1,6 @@
 """All that a text model knows, in columns that can be searched where they lie in its file.
 
-Its counts lie in layers, which are added up at look-up. `train` makes the trained layer, and `learn` changes only the
+Its counts lie in layers, which are added up at look-up. `train` makes the trained layer, and `learn` counts into the
 taught one above it. So a correction is quick to make and to take back, and a personal model is a taught layer alone
 that rests on the layers of another file.
 """

@@ -127,9 +127,9 @@ class TextModel(Model):
         self._files = [data, base.data] if base else [data]
         self.fits_base = not (base and data.base) or data.base.fingerprint == base.data.fingerprint()
         """False once the base has been calibrated again, whose new parameters then win over the personal model's."""
-        taught = data.taught if self.fits_base else data.taught._replace(parameters={})
-        self.layers = [base.data.trained, base.data.taught, taught] if base else [data.trained, taught]
-        self.counts = Counts(self.layers)
+        self.taught_layer = data.taught if self.fits_base else data.taught._replace(parameters={})
+        self.layers_below = [base.data.trained, base.data.taught] if base else [data.trained]
+        self.counts = Counts([*self.layers_below, self.taught_layer])
         self.classes = self.counts.classes
         self.sizes = dict(zip(self.classes, self.counts.messages, strict=True))
         self.spam = spam_class(self.classes, self.settings.spam_label)

@@ -21,7 +21,8 @@ ALLOW, BLOCK, UNLIST = "allow", "block", "unlist"
 # So many good messages earn trust, and each spam takes as many away.
 _OFTEN_KEPT = 3
 _JUNKED_TO_BLOCK = 2
-# A sender's key is for the mail that was trained on. With these bits flipped it is for what the user did by hand.
+# A sender has three records. Its own key is for mail that was trained on. With one bit flipped it is for the user's
+# last move, and with another for the move that blocked it or lifted the block.
 _BY_HAND, _BLOCKED = 1, 2
 # No later event undoes this one. It is that of the user's own address, from which spam often claims to come.
 _NEVER_AGAIN = -1e18
@@ -31,7 +32,8 @@ _PROVIDERS = """126 139 163 189 aliyun aol fastmail foxmail gmail gmx googlemail
     proton protonmail qq sina sohu web yahoo yandex yeah"""
 _PUBLIC_PROVIDERS = frozenset(_PROVIDERS.split())
 
-Event = tuple[int, float]
+Contact = tuple[int, float]
+"""The key of an address or a Message-ID, and when the user sent it mail."""
 
 
 class Origin(NamedTuple):
@@ -63,7 +65,7 @@ def origin_of(message: Message, arrival: float | None) -> Origin:
     return Origin(sender, key_of(owner), _cited(message), _past(arrival or mail.date_of(message)))
 
 
-def sending(message: Message, arrival: float | None) -> list[Event]:
+def sending(message: Message, arrival: float | None) -> list[Contact]:
     """The contacts that a sent message makes: its recipients and its own Message-ID, unless no person meant it so."""
     sender, recipients, message_id, date = mail.envelope(message)
     names = [] if mail.is_automatic(message) else [*recipients, *[f"<{message_id}>"] * bool(message_id)]
@@ -71,7 +73,7 @@ def sending(message: Message, arrival: float | None) -> list[Event]:
     return [*events, (key_of(sender), _NEVER_AGAIN)] if sender else events
 
 
-def with_contacts(contacts: Table, events: Iterable[Event]) -> Table:
+def with_contacts(contacts: Table, events: Iterable[Contact]) -> Table:
     return Table.of(dict(sorted([*contacts.as_dict().items(), *events], key=lambda event: abs(event[1]))), "d")
 
 
@@ -86,17 +88,18 @@ def records_of(mails: Iterable[Filed], is_junk_checked: bool = True) -> Table:
         if corrected:
             records[sender ^ _BY_HAND] = -corrected if is_spam else corrected
             kept[sender], junked[sender] = 0, junked[sender] + 1 if is_spam else 0
-            if junked[sender] >= _JUNKED_TO_BLOCK:
-                records[sender ^ _BLOCKED] = -corrected
+            if not is_spam or junked[sender] >= _JUNKED_TO_BLOCK:
+                records[sender ^ _BLOCKED] = records[sender ^ _BY_HAND]
         elif is_spam and is_junk_checked:
             records[sender], kept[sender] = -date, kept[sender] - _OFTEN_KEPT
         else:
-            kept[sender] += -_OFTEN_KEPT if is_spam else date > -records.get(sender ^ _BY_HAND, 0)
+            is_after_junking = date > -records.get(sender ^ _BY_HAND, 0)
+            kept[sender] += -_OFTEN_KEPT if is_spam else int(is_after_junking)
             records[sender] = date if kept[sender] >= _OFTEN_KEPT else min(records.get(sender, 0.0), 0.0)
     return Table.of({key: when for key, when in records.items() if key > _BLOCKED}, "d")
 
 
-def listed(rules: Iterable[Rule]) -> dict[str, str]:
+def list_entries(rules: Iterable[Rule]) -> dict[str, str]:
     """For each address and @domain that is on a list, ALLOW or BLOCK."""
     return {entry: action for entry, action in {rule.entry: rule.action for rule in rules}.items() if action != UNLIST}
 
@@ -108,7 +111,7 @@ class Senders:
         """A personal model comes before its base."""
         tables = (table for file in files for table in (file.contacts, file.trained_senders, file.taught_senders))
         self._tables = [table for table in tables if len(table.keys)]
-        self._listed = {entry: action for file in files[::-1] for entry, action in listed(file.rules).items()}
+        self._listed = {entry: action for file in files[::-1] for entry, action in list_entries(file.rules).items()}
         # The textbook methods stay as the textbook has them, except for the people that the user names or writes to.
         self._judges_by_record = files[0].settings.is_calibrated
 
@@ -124,23 +127,24 @@ class Senders:
         may_be_forged = proof == FAILED or (proof != PASSED and self._has_sent_good_mail(_key(address, PASSED)))
         if action == ALLOW and not may_be_forged:
             return f"you allow {entry}", False
-        if (wrote := self._latest(key_of(address))) == _NEVER_AGAIN:
+        contact, sender = self._latest(key_of(address)), _key(address, proof)
+        if contact == _NEVER_AGAIN:
             return None
-        wrote = 0.0 if wrote > 0 and (may_be_forged or proof not in (PASSED, "")) else wrote
-        sender = _key(address, proof)
+        # Writing to an address says nothing of mail that bears it but comes from another domain or through a list.
+        wrote_at = max(contact, 0) if proof in (PASSED, "") and not may_be_forged else 0
         filed, by_hand = self._latest(sender), self._latest(sender ^ _BY_HAND)
-        if self._judges_by_record and -by_hand > max(wrote, 0) and self._latest(sender ^ _BLOCKED) == by_hand:
+        junked_at, blocked_at = -min(filed, by_hand, contact, 0), -self._latest(sender ^ _BLOCKED)
+        if self._judges_by_record and blocked_at > wrote_at:
             return "from a sender whom you have junked twice", True
         if proof == FAILED:
             return None
-        junked = -min(filed, by_hand, wrote, 0)
         if self._judges_by_record and by_hand > 0:
             return "from a sender whom you have rescued", False
-        if wrote > 0 and wrote >= junked:
+        if wrote_at and wrote_at >= junked_at:
             return "from someone you write to", False
-        if self._judges_by_record and filed > junked:
+        if self._judges_by_record and filed > junked_at:
             return "from a sender whose mail you keep", False
-        if not junked and any(self._latest(key) > 0 for key in _cited(message)):
+        if not junked_at and any(self._latest(key) > 0 for key in _cited(message)):
             return "a reply to your mail", False
         return None
 

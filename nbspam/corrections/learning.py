@@ -39,6 +39,7 @@ class Lesson(NamedTuple):
     """If not, it is ordinary training: it is skipped for a message that the model has, and pins nothing."""
 
     def packed(self, kind: str = CORRECTION) -> "Packed":
+        """`kind` is the journal's, if this is no ordinary training."""
         item, message = self.item, self.message._replace(unread=(), doubtful="")
         facts = sender_address(message), title(message), senders.origin_of(message, item.arrival)
         correction = Correction(message.identity, self.label, 0, kind if self.is_correction else OBSERVED, *facts)
@@ -58,7 +59,7 @@ class Packed(NamedTuple):
 
     source: str
     correction: Correction
-    sending: Sequence[senders.Event]
+    sending: Sequence[senders.Contact]
 
 
 class Change(NamedTuple):
@@ -110,8 +111,9 @@ def correct(
     """Lock the model, record the lessons, judge their messages before and after, and save. All or nothing is saved."""
     if not lessons:
         return []
-    new = Settings(method or Settings().method).checked() if lessons[0].correction.label is not None else None
-    with editing(path, new=new, base=base, jobs=jobs) as edit:
+    # `forget` makes no model.
+    if_missing = Settings(method or Settings().method).checked() if lessons[0].correction.label is not None else None
+    with editing(path, if_missing=if_missing, base=base, jobs=jobs) as edit:
         data = edit.model.data
         if method not in (None, data.settings.method):
             raise UsageError(f"{path} uses the {data.settings.method} method. Only nbspam train can change that.")
@@ -121,26 +123,28 @@ def correct(
         before = edit.judge(corrections)
         actions = edit.record(lessons, before, new_class)
         after = before if edit.model is edit.original else edit.judge(corrections)
-    rows = zip(lessons, actions, (correction.digest for correction in corrections), strict=True)
-    return [Change(lesson.source, action, before[digest], after[digest]) for lesson, action, digest in rows]
+    return [
+        Change(source, action, before[correction.digest], after[correction.digest])
+        for (source, correction, _), action in zip(lessons, actions, strict=True)
+    ]
 
 
 def teach(lessons: Iterable[Lesson], path: str, *, base: str | None = None) -> list[str]:
     """Like `correct` for any mix of lessons. Returns what was done with each."""
     if not (packed := [lesson.packed() for lesson in lessons]):
         return []
-    with editing(path, new=Settings(), base=base) as edit:
+    with editing(path, if_missing=Settings(), base=base) as edit:
         return edit.record(packed, edit.judge([one.correction for one in packed if one.correction.kind == CORRECTION]))
 
 
 @contextmanager
 def editing(
-    path: str, *, new: Settings | None = None, base: str | TextModel | None = None, jobs: int | None = 1
+    path: str, *, if_missing: Settings | None = None, base: str | TextModel | None = None, jobs: int | None = 1
 ) -> "Iterator[Edit]":
     """Yield the model at `path` under its lock, and save it if it has changed. See `open_to_change` for the rest."""
     writing.check_name(path)
     with replacing(path) as draft:
-        edit = Edit(open_to_change(path, new, base), jobs)
+        edit = Edit(open_to_change(path, if_missing, base), jobs)
         yield edit
         if edit.model is not edit.original:
             data = edit.model.data
@@ -173,6 +177,7 @@ class Edit:
         if new:
             forgotten = {correction.digest: correction for correction in new if correction.label is None}
             staying = [correction for correction in self.journal if correction.digest not in forgotten]
+            # Of a forgotten message only the digest is stored. Its text is needed once more, to subtract it.
             new = [entry if entry.label else Correction(entry.digest, None, entry.time) for entry in new]
             self.set_journal(_without_stale([*staying, *new]))
             self.erase_trained(forgotten.values())
@@ -246,7 +251,7 @@ class Edit:
             actions.append(action)
         return actions, [new[digest] for digest in sorted(new)]
 
-    def _add_contacts(self, events: list[senders.Event]) -> None:
+    def _add_contacts(self, events: list[senders.Contact]) -> None:
         data = self.model.data
         if events and (contacts := senders.with_contacts(data.contacts, events)).as_dict() != data.contacts.as_dict():
             self.set_data(data._replace(contacts=contacts))
@@ -266,7 +271,7 @@ def _class_name(model: TextModel, label: str, new_class: bool) -> str:
     number = resolve(model.classes, model.settings.spam_label, label)
     if number is not None:
         return model.classes[number]
-    if label == "ham" and model.spam is not None and len(model.classes) == 2 and not new_class:
+    if class_key(label) == "ham" and model.spam is not None and len(model.classes) == 2 and not new_class:
         return model.classes[1 - model.spam]
     if len(model.classes) >= 2 and not new_class:
         raise UsageError(f'"{label}" is not among the classes, {listed(model.classes)}. Add it with --new-class.')

@@ -6,7 +6,7 @@ from contextlib import suppress
 from unicodedata import normalize
 
 from nbspam.bayes.data import Rule
-from nbspam.bayes.senders import UNLIST, listed
+from nbspam.bayes.senders import UNLIST, list_entries
 from nbspam.bayes.settings import Settings
 from nbspam.errors import UsageError
 from nbspam.store.files import is_vacant
@@ -18,7 +18,7 @@ _ENTRY = r"[\w.!#$%&'*+/=?^`{|}~-]{0,64}@(?:(?!-)[a-z0-9-]{1,63}\.)+[a-z][a-z0-9
 def entries_of(action: str, path: str) -> list[str]:
     """The model's own, without those of its base."""
     rules = () if is_vacant(path) else load_text_model(path).data.rules
-    return sorted(entry for entry, own in listed(rules).items() if own == action)
+    return sorted(entry for entry, own in list_entries(rules).items() if own == action)
 
 
 def change_list(action: str, typed: Sequence[str], path: str, *, base: str | None, remove: bool) -> list[str]:
@@ -26,11 +26,11 @@ def change_list(action: str, typed: Sequence[str], path: str, *, base: str | Non
     from nbspam.corrections.learning import editing
 
     entries = list(dict.fromkeys(map(_entry, typed)))
-    with editing(path, new=None if remove else Settings(), base=base) as edit:
+    with editing(path, if_missing=None if remove else Settings(), base=base) as edit:
         data, now = edit.model.data, edit.now()
         if edit.model.spam is None and len(edit.model.classes) > 1:
             raise UsageError(f"{action} needs a model with a spam class. Train with --spam-label.")
-        missing = [entry for entry in entries if listed(data.rules).get(entry) != action]
+        missing = [entry for entry in entries if list_entries(data.rules).get(entry) != action]
         if remove and missing:
             raise UsageError(f"{missing[0]} is not on the list, so nothing was removed. See nbspam {action}.")
         if new := [Rule(now, UNLIST if remove else action, entry) for entry in (entries if remove else missing)]:

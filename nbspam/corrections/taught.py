@@ -1,7 +1,7 @@
 """Count a model's corrections into its taught layer.
 
-The layer follows from the journal alone: the first corrections are weighed together, as many as the `Schedule` says,
-and each later one by itself. So taking a correction back restores the model.
+The first corrections are weighed together, as many as the `Schedule` says, and each later one by itself. So the layer
+follows from the journal, and taking a correction back restores it. A long journal is not read again for that.
 """
 
 from collections import Counter
@@ -51,7 +51,7 @@ class Schedule:
 
 def with_journal(model: TextModel, old: Sequence[Correction], new: Sequence[Correction], jobs: int | None) -> ModelData:
     """What the model would know if its journal were `new` in place of `old`."""
-    data, below = model.data, Counts(model.layers[:-1])
+    data, below = model.data, Counts(model.layers_below)
     before, after = _to_count(old), _to_count(new)
     classes = sorted({*below.classes, *(str(correction.label) for correction in after)})
     if model.spam is not None and spam_class(classes, data.settings.spam_label) is None:
@@ -67,21 +67,44 @@ def with_journal(model: TextModel, old: Sequence[Correction], new: Sequence[Corr
 
     together = _weighed_together(after, below) if data.settings.is_calibrated else 0
     if _must_start_over(model, before, after, together, classes):
-        counted, leaving, batch, singles = {}, [], list(in_force(after[:together]).values()), after[together:]
+        layer = _counted_anew(model, data, classes, after, together, jobs)
     else:
-        counted, wanted, batch = in_force(before), in_force(after), []
-        leaving = [correction for correction in counted.values() if correction.digest not in wanted]
-        singles = [correction for correction in wanted.values() if counted.get(correction.digest) is not correction]
+        layer = _changed(model, data, classes, before, after, jobs)
         together = len({entry.id for entry in before[: data.weighed_together]} & {entry.id for entry in after})
-    overruled = [counted[correction.digest] for correction in singles if correction.digest in counted]
-    layer = _TaughtLayer(model, data, classes, counted, [*leaving, *overruled, *batch, *singles], after, jobs)
-    for correction in leaving:
-        layer.put(correction.digest, None)
+    return counting.bounded(data._replace(taught=layer.finished(), weighed_together=together), layer.newest_keys())
+
+
+def _counted_anew(
+    model: TextModel, data: ModelData, classes: list[str], after: list[Correction], together: int, jobs: int | None
+) -> "_TaughtLayer":
+    batch, singles = list(in_force(after[:together]).values()), after[together:]
+    layer = _TaughtLayer(model, data, classes, {}, batch + singles, after, jobs)
     if batch:
         layer.put_together(batch)
     for correction in singles:
         layer.put(correction.digest, correction)
-    return counting.bounded(data._replace(taught=layer.finished(), weighed_together=together), layer.newest_keys())
+    return layer
+
+
+def _changed(
+    model: TextModel,
+    data: ModelData,
+    classes: list[str],
+    before: list[Correction],
+    after: list[Correction],
+    jobs: int | None,
+) -> "_TaughtLayer":
+    """Subtract removed corrections, then add new ones."""
+    counted, wanted = in_force(before), in_force(after)
+    coming = [entry for digest, entry in wanted.items() if digest not in counted or counted[digest].time != entry.time]
+    leaving = [entry for digest, entry in counted.items() if digest not in wanted or wanted[digest].time != entry.time]
+    layer = _TaughtLayer(model, data, classes, counted, leaving + coming, after, jobs)
+    for correction in leaving:
+        if correction.digest not in wanted:
+            layer.put(correction.digest, None)
+    for correction in coming:
+        layer.put(correction.digest, correction)
+    return layer
 
 
 def _to_count(corrections: Sequence[Correction]) -> list[Correction]:
@@ -102,13 +125,16 @@ def _must_start_over(
     """Whether to count from an empty layer. A long journal is spared that, unless a weighing is due or much changes."""
     if not before or model.data.taught.classes != classes:
         return True
-    old, new, was_together = [entry.id for entry in before], [entry.id for entry in after], model.data.weighed_together
-    if len(new) > _QUICK_MESSAGES:
-        is_due = together == len(new) > was_together and new[-1] != old[-1]
-        return is_due or (len(set(old) ^ set(new)) >= _GROWTH * len(new) and old[:was_together] != new[:together])
+    old_ids, new_ids = [entry.id for entry in before], [entry.id for entry in after]
+    was_together = model.data.weighed_together
+    if len(after) > _QUICK_MESSAGES:
+        is_due = together == len(after) > was_together and new_ids[-1] != old_ids[-1]
+        much_changes = len(set(old_ids) ^ set(new_ids)) >= _GROWTH * len(after)
+        return is_due or (much_changes and old_ids[:was_together] != new_ids[:together])
     # Whatever came after a correction that goes was weighed against it, and one that it overruled has lost its weight.
-    revives = not in_force(after).keys().isdisjoint(entry.digest for entry in before[len(new) :])
-    return old[: len(new)] != new[: len(old)] or revives or together != was_together or not model.fits_base
+    only_end_changes = old_ids[: len(after)] == new_ids[: len(before)]
+    revives_one = not in_force(after).keys().isdisjoint(entry.digest for entry in before[len(after) :])
+    return not only_end_changes or revives_one or together != was_together or not model.fits_base
 
 
 def _with_overrides(data: ModelData, corrections: list[Correction], classes: list[str]) -> ModelData:
@@ -141,9 +167,9 @@ class _TaughtLayer:
     ) -> None:
         """It starts as the model's layer, which holds the `counted` corrections, or empty if there are none."""
         empty = Layer(classes, [0] * len(classes), [0] * len(classes), {}, counts=Column(b"", "i", (len(classes), 0)))
-        self._start = model.layers[-1] if counted else empty
+        self._start = model.taught_layer if counted else empty
         self._parameters = self._start.parameters
-        self._below = Counts(model.layers[:-1], classes)
+        self._below = Counts(model.layers_below, classes)
         self._below.indexes = model.counts.indexes
 
         matrix, vocabulary = _tokenized(model, changing, jobs)
@@ -182,7 +208,7 @@ class _TaughtLayer:
             self._note([correction], weighing.add_one(self._tally, self._countable(correction)))
 
     def put_together(self, corrections: list[Correction]) -> None:
-        """Add the first corrections to an empty layer, weighed against each other, and calibrate afresh."""
+        """Add the first of the changing corrections to an empty layer, weighed against each other, and calibrate."""
         for correction in corrections:
             self._count_as_trained(correction, -1)
         batch = self._batch.take(np.arange(len(corrections)))

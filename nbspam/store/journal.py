@@ -1,4 +1,4 @@
-"""The list of what a model was taught since it was trained, oldest first."""
+"""The list of what a model was taught beside its corpus, oldest first."""
 
 import json
 import zlib
@@ -24,11 +24,14 @@ OBSERVED = "observed"
 TRAINING = "training"
 """A message that a program added to a fitted estimator. It pins nothing."""
 MERGED = "merged"
-"""A correction whose counts lie in the trained layer."""
+"""A correction whose counts lie in the trained layer, as in a model from format 1."""
 
 
 class Correction(NamedTuple):
-    """What `learn`, `forget` or `sort` said of one message. A later one for the same message overrules it."""
+    """What `learn`, `forget` or `sort` said of one message. A later one for the same message overrules it.
+
+    An npz file stores the fields before `packed` in this order.
+    """
 
     digest: int
     label: str | None

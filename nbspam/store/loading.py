@@ -173,8 +173,8 @@ def open_base(path: str, personal: str = "a personal model") -> TextModel:
     return base
 
 
-def open_to_change(path: str, new: Settings | None, base: str | TextModel | None) -> TextModel:
-    """Where there is no model, a personal one is started if there is a `base`, and else one with the `new` settings.
+def open_to_change(path: str, if_missing: Settings | None, base: str | TextModel | None) -> TextModel:
+    """Where there is no model, a personal one is started if there is a `base`, and else one with these settings.
 
     The base is its path, or a model from `open_base`, which then judges even if the personal model names another.
     """
@@ -186,7 +186,7 @@ def open_to_change(path: str, new: Settings | None, base: str | TextModel | None
         opened = opened or open_base(base, path)
         stored = ModelData(opened.settings, base=Base(opened.path, opened.data.fingerprint(), opened.classes))
     else:
-        stored = ModelData(new) if new and is_vacant(path) else _with_base_found(read(path), base)
+        stored = ModelData(if_missing) if if_missing and is_vacant(path) else _with_base_found(read(path), base)
     if opened and isinstance(stored, ModelData) and stored.base:
         stored = stored._replace(base=stored.base._replace(path=opened.path))
     return as_text_model(model_of(stored, path, opened), path)

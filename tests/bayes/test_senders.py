@@ -197,3 +197,11 @@ def test_a_malformed_entry_changes_nothing(cli, model, sample_model, entry):
 def test_junking_a_forgery_that_brings_its_own_proof_costs_a_contact_nothing(path):
     nbspam.learn("spam", mail(0, head="Authentication-Results: mx; dmarc=pass\n", sender="ann@example.net"), model=path)
     assert "write to" in reason(path, mail(1, sender="ann@example.net"))
+
+
+def test_junking_once_more_in_a_personal_model_leaves_a_block_and_a_rescue_lifts_it(model, tmp_path):
+    nbspam.learn("spam", mail(0), mail(1), model=model)
+    nbspam.learn("spam", mail(2), model=(own := tmp_path / "own.npz"), base=model)
+    assert "junked twice" in reason(own, mail(9, LETTER))
+    nbspam.learn("ham", mail(3), model=own)
+    assert "rescued" in reason(own, mail(9)) and "junked twice" in reason(model, mail(9))
