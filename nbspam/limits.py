@@ -17,10 +17,18 @@ SLOW_FORMAT_BYTES = 2**19
 TEXT_CHARACTERS = 100_000
 
 # Past one of these the rest of the HTML is doubtful.
-HTML_TAGS = 250_000
+HTML_TAGS = 20_000
+HTML_DEPTH = 500
+HTML_ATTRIBUTES = 1_000
+"""Of one tag."""
+HTML_COPIED_BYTES = 2**28
+"""What the parser might copy for elements that are left open."""
+
+# Past one of these all of the HTML is doubtful.
 STYLE_CHARACTERS = 2**19
-STYLE_STEPS = 50_000
-"""Selectors, elements of a new look, and the times that a selector is tried on one, together."""
+STYLE_RULES = 10_000
+STYLE_STEPS = 200_000_000
+"""The work of matching the rules, at worst. A step is about one character compared."""
 
 # For each process of the server.
 REQUEST_SECONDS = 30
@@ -30,16 +38,12 @@ PERSONAL_MODEL_BYTES = 256 * 2**20
 
 
 class Allowance:
-    def __init__(self) -> None:
-        self.encoded_bytes = ENCODED_BYTES
-        self.text_bytes = TEXT_BYTES
-        self.slow_format_bytes = SLOW_FORMAT_BYTES
-        self.tags = HTML_TAGS
-        self.style_characters = STYLE_CHARACTERS
-        self.style_steps = STYLE_STEPS
+    """What is left of the limits for the parts of one message."""
 
-    def spend_on_style(self, characters: int = 0, steps: int = 0) -> bool:
-        """Whether there was enough left."""
-        self.style_characters -= characters
-        self.style_steps -= steps
-        return self.style_characters >= 0 and self.style_steps >= 0
+    def __init__(self) -> None:
+        self.encoded_bytes, self.text_bytes, self.slow_format_bytes = ENCODED_BYTES, TEXT_BYTES, SLOW_FORMAT_BYTES
+        self.tags, self.copied_bytes = HTML_TAGS, float(HTML_COPIED_BYTES)
+        self.style_characters, self.style_rules, self.style_steps = STYLE_CHARACTERS, STYLE_RULES, STYLE_STEPS
+
+    def has_style_left(self) -> bool:
+        return min(self.style_characters, self.style_rules, self.style_steps) >= 0

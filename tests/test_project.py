@@ -22,7 +22,7 @@ LAYERS = [
     *("cli", "sort", "delivery", "evaluation", "estimator", "training", "inspection", "corrections", "store"),
     *("bayes", "mail", "sources", "tables"),
 ]
-ONLY_IN = {"click": "cli", "rich": "cli", "matplotlib": "cli", "lxml": "mail", "opencc": "mail", "rjieba": "mail"}
+ONLY_IN = {"click": "cli", "rich": "cli", "matplotlib": "cli", "selectolax": "mail", "opencc": "mail", "rjieba": "mail"}
 
 
 def blocks(page, language):

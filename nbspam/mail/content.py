@@ -18,11 +18,14 @@ _INLINE_PICTURE = rb"(?<=;base64,)[A-Za-z0-9+/=\r\n]{1000,}+"
 _META_CHARSET = rb"(?i)<meta[^<>]{0,100}charset=[\"']?([\w-]+)"
 
 # urlsplit raises on the malformed links that spam is full of.
-_HOST = re.compile(r"\s*\w+://(?:[^/@]*@)?([\w.-]+)")
+_HOST = re.compile(r"\s*(?:\w+:)?//(?:[^/@]*@)?([\w.-]+)")
+# Mail has no folder for a link to be relative to, so mail readers take "example.com/a" for a host and a path.
+_BARE_HOST = r"(?i)\s*((?:[\w-]++\.)+(?!html?\b|php|aspx?\b|gif|jpe?g|png)[a-z]{2,}+)(?:[/?#]|:\d|\s*$)"
 _LINK_IN_TEXT = re.compile(r"://[^\s<>\"]+")
 _MAY_WRAP = re.compile(r"http|url=|domain=|ahr0c")
 # Proofpoint writes "-3A__" for "://", and "_" for any other "/".
 _INNER_HOST = r"(?i)(?:https?(?:://|-3A__)(?:[^/@?&]{0,64}@)?|[?&](?:url|domain)=)((?:[a-z0-9-]++\.)+[a-z0-9-]++)"
+_HOST_CHARACTERS = 300
 _LONGEST_LINK = 2_000
 _MOST_WRAPPERS = 3
 
@@ -134,25 +137,25 @@ class Content:
                 self.markup.update("link:" + host for host in _wrapped_hosts(link))
 
     def _html(self, part: Part, texts: list[str]) -> None:
-        from nbspam.mail.html import read_html
+        from nbspam.mail.html import Page
 
         data, label = self._data(part), part.parameters.get("charset", "")
         if not charsets.codec_of(label) and (meta := re.search(_META_CHARSET, data[:2_000])):
             label = meta[1].decode()
         if len(data) > self._left.text_bytes:
             data = re.sub(_INLINE_PICTURE, b"", data)
-        page = read_html(self._decode(data, label), self._left)
+        page = Page(self._decode(data, label), self._left)
         hidden = "".join(page.doubtful)
         texts.append("".join(page.shown))
         self.doubtful.append(hidden)
-        hosts = _hosts_of(page.links) + [host for link in page.links for host in _wrapped_hosts(link)]
+        hosts = _hosts_of(page.links, page.base) + [host for link in page.links for host in _wrapped_hosts(link)]
         self.markup.update([f"<{tag}>" for tag in page.tags], ["link:" + host for host in hosts])
         if texts is not self.shown:
             self.doubtful += page.alt
             return
         self.alt += page.alt
         self.attributes |= page.attributes
-        self.link_hosts += _hosts_of(page.anchors)
+        self.link_hosts += _hosts_of(page.anchors, page.base)
         self.images += page.images
         self.hidden_characters += len("".join(hidden[: limits.TEXT_CHARACTERS].split()))
 
@@ -196,9 +199,17 @@ def _unflowed(text: str) -> str:
     return "".join(pieces)
 
 
-def _hosts_of(links: Iterable[str]) -> list[str]:
-    """The host of each link that has one."""
-    return [found[1].lower() for link in links if (found := _HOST.match(link, 0, 300))]
+def _hosts_of(links: Iterable[str], base: str = "") -> list[str]:
+    """The host of each link that has one. `base` is the link that relative ones start from."""
+    home = _HOST.match(base, 0, _HOST_CHARACTERS)
+    hosts = []
+    for link in filter(None, links):
+        found = _HOST.match(start := link[:_HOST_CHARACTERS])
+        if not found and ":" not in start.partition("/")[0].partition(".")[0] and start[0] != "#":
+            found = home or re.match(_BARE_HOST, start)
+        if found:
+            hosts.append(found[1].lower())
+    return hosts
 
 
 def _wrapped_hosts(link: str) -> list[str]:

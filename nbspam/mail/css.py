@@ -1,55 +1,58 @@
-"""The CSS declarations that bear on whether text can be seen, and the elements that a style sheet gives them to.
-
-This is no CSS engine. A rule that may or may not apply can cast doubt on text, and can never clear it.
-"""
+"""The CSS that bears on whether text can be seen: colours, declarations, and the rules of a style sheet."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
-
-from nbspam.limits import Allowance
+from typing import Any
 
 Colour = tuple[float, float, float, float]
 """Red, green, blue and opacity, each from 0 to 1."""
+Declaration = tuple[bool, str, Any]
+"""Whether it is important, the property, and what its value comes to, such as a Colour, or True for a far offset."""
+Declarations = frozenset[Declaration]
 
-BLACK: Colour = (0, 0, 0, 1)
-WHITE: Colour = (1, 1, 1, 1)
-CLEAR: Colour = (0, 0, 0, 0)
-
-_COMMONEST = {"black": BLACK, "white": WHITE, "transparent": CLEAR}
+BLACK, WHITE, CLEAR = (0, 0, 0, 1), (1, 1, 1, 1), (0, 0, 0, 0)
+FONT_PIXELS = 16.0
 # On white, #ddd is faint and the #ccc of many footers is not.
 _LEAST_CONTRAST = 0.15
-_LONGEST = 64
+_LEAST_OPACITY = 0.2
+_FAR_BEFORE, _FAR_AFTER = -500, 3_000
+# A box that cuts off its overflow may hold far more than shows, if it is lower or narrower than this.
+_LOWEST_BOX, _NARROWEST_BOX = 200, 50
+_LONGEST_VALUE = 500
+_LONGEST_CACHED = 1_000
+
+# Shares of the window or of the enclosing box take it to be 1,000 pixels wide.
+_PIXELS = {"pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "em": 16, "rem": 16, "ex": 8, "ch": 8}
+_PIXELS |= dict.fromkeys(("%", "vw", "vh", "vmin", "vmax"), 10)
+_FONT_FACTORS = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
+_FONT_WORDS = {"smaller": (0.83, 0.0), "larger": (1.2, 0.0), "inherit": (1.0, 0.0)}
+_NO_EFFECT = ("none", "auto", "initial", "inherit", "unset", "normal", "")
+_SHOWING = ("block", "inline", "table", "flex", "grid", "list-item", "contents", "flow", "in", "unset", "revert", "-")
+_OFFSETS = ("left", "top", "right", "bottom", "inset")
+# A value that only a browser could work out, such as var(), may hide text through one of these.
+_DECISIVE = {"display", "visibility", "opacity", "color", "font-size", "left", "top", "text-indent", "max-height"}
+# Most mail needs only these words, and need not wait for the library of colours to load.
+_COMMON_COLOURS = {"black": BLACK, "white": WHITE, "transparent": CLEAR}
+_NO_COLOUR = (*_NO_EFFECT, "url", "no", "repeat", "scroll", "top", "left", "right", "bottom", "center", "cover")
+_NOT_SYNTAX = re.compile(
+    r"""(?s)/\*.*?(?:\*/|\Z)|<!--|\((?<=url\()[^)]*+\)?|\\(?P<escaped>[0-9a-f]{1,6}\s?|.)"""
+    r"""|"(?P<word>[\w-]*+)[^"\n]*+"?|'(?P<other_word>[\w-]*+)[^'\n]*+'?"""
+)
+_LENGTH = re.compile(r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d\d?)?)([a-z%]*+)")
 
 
-def from_css(value: str) -> Colour | None:
-    return _parse(value) if len(value) <= _LONGEST else None
-
-
-def from_attribute(value: str) -> Colour | None:
-    """A browser makes a colour of any text in an attribute, by taking what is no hexadecimal digit for 0."""
-    value = value.strip().lower()[:_LONGEST]
-    if not value or (colour := from_css(value)):
-        return colour if value else None
-    digits = re.sub("[^0-9a-f]", "0", value.removeprefix("#")) + "00"
-    third = len(digits) // 3
-    return _parse("#" + "".join(digits[n * third : (n + 1) * third][:2].zfill(2) for n in range(3)))
-
-
-@lru_cache(maxsize=1_024)
-def _parse(value: str) -> Colour | None:
-    # Most mail has only these forms, and need not wait for the library to load.
-    if value in _COMMONEST:
-        return _COMMONEST[value]
-    if re.fullmatch("#?(?:[0-9a-f]{3}){1,2}", value) and (digits := value.removeprefix("#")):
+@lru_cache(maxsize=256)
+def colour_of(value: str) -> Colour | None:
+    if value in _COMMON_COLOURS or value in _NO_COLOUR:
+        return _COMMON_COLOURS.get(value)
+    if len(digits := value.removeprefix("#")) in (3, 6) and not digits.strip("0123456789abcdef"):
         red, green, blue = bytes.fromhex(digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
         return red / 255, green / 255, blue / 255, 1
     from tinycss2.color4 import Color, parse_color
 
     try:
-        colour = parse_color(value)
-        if not isinstance(colour, Color):
+        if not isinstance(colour := parse_color(value), Color):
             return None
         red, green, blue = (min(max(channel or 0, 0), 1) for channel in colour.to("srgb").coordinates)
     except (NotImplementedError, ArithmeticError, ValueError):
@@ -58,15 +61,19 @@ def _parse(value: str) -> Colour | None:
     return red, green, blue, colour.alpha
 
 
-def mean(colours: list[Colour]) -> Colour:
-    red, green, blue, opacity = (sum(channel) / len(colours) for channel in zip(*colours, strict=True))
-    return red, green, blue, opacity
+def attribute_colour(value: str | None) -> Colour | None:
+    """A browser makes a colour of any text in an attribute, by taking what is no hexadecimal digit for 0."""
+    value = (value or "").strip().lower()[:64]
+    if (colour := colour_of(value)) or not value:
+        return colour
+    digits = re.sub("[^0-9a-f]", "0", value.removeprefix("#")) + "00"
+    third = len(digits) // 3
+    return colour_of("".join(digits[n * third : (n + 1) * third][:2].zfill(2) for n in range(3)))
 
 
 def over(top: Colour, bottom: Colour | None) -> Colour | None:
     """The colour that results. None stands for one that is not known, such as an image's."""
-    opacity = top[3]
-    if opacity == 1 or bottom is None:
+    if (opacity := top[3]) == 1 or bottom is None:
         return top if opacity == 1 else None
     red, green, blue = (opacity * upper + (1 - opacity) * lower for upper, lower in zip(top[:3], bottom, strict=False))
     return red, green, blue, 1
@@ -75,278 +82,153 @@ def over(top: Colour, bottom: Colour | None) -> Colour | None:
 def is_faint(text: Colour, background: Colour | None) -> bool:
     if background is None:
         return text[3] < _LEAST_CONTRAST
-    difference = max(abs(text[0] - background[0]), abs(text[1] - background[1]), abs(text[2] - background[2]))
-    return difference * text[3] < _LEAST_CONTRAST
-
-
-NORMAL_FONT_PIXELS = 16.0
-UNKNOWN = "unknown"
-"""The property that stands for any value which only a browser could work out."""
-
-_LENGTH = r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d{1,2})?)([a-z%]*+)"
-_PIXELS = {"pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "em": 16, "rem": 16, "ex": 8, "ch": 8}
-# Shares of the window or of the enclosing box, which are taken to be 1,000 pixels wide.
-_PIXELS |= dict.fromkeys(("%", "vw", "vh", "vmin", "vmax"), 10)
-_FONT_FACTORS = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
-_FONT_WORDS = {"smaller": (0.83, 0.0), "larger": (1.2, 0.0), "inherit": (1.0, 0.0)}
-_SHOWING = r"block|inline|table(?!-column)|flex|grid|list-item|contents|flow|run-in|inherit|initial|unset|revert|-\w+-"
-_NO_EFFECT = ("none", "auto", "initial", "inherit", "unset", "normal", "")
-# The commonest other words of a background, for which the library of colours need not load.
-_NO_COLOUR = r"\d|url|none|no$|repeat|scroll|top|left|right|bottom|center|cover|linear|gradient"
-_FAINT_OPACITY = 0.2
-_FAR_BEFORE, _FAR_AFTER = -500, 3_000
-
-
-def meaning(name: str, value: str) -> dict[str, Any]:
-    """The properties that a declaration sets. Empty if it has no bearing, or if a browser would drop it as invalid."""
-    name = name.removeprefix("-webkit-")
-    if name not in _READERS:
-        return {}
-    if "(" in value and re.search(r"(?:var|calc|min|max|clamp|env|attr|mix)\(", value):
-        return {UNKNOWN: True} if name in _DECISIVE else {}
-    read = _READERS[name](value)
-    return read if isinstance(read, dict) else {} if read is None else {_SAME_AS.get(name, name): read}
+    contrast = max(abs(text[0] - background[0]), abs(text[1] - background[1]), abs(text[2] - background[2]))
+    return contrast * text[3] < _LEAST_CONTRAST
 
 
 def _lengths(value: str) -> list[float]:
-    return [float(number) * _PIXELS.get(unit, 1) for number, unit in re.findall(_LENGTH, value[:200])]
+    return [float(number) * _PIXELS.get(unit, 1) for number, unit in _LENGTH.findall(value)]
 
 
-def _pixels(value: str) -> float | None:
-    return float("inf") if value in _NO_EFFECT else next(iter(_lengths(value)), None)
+def _is_far(value: str) -> bool | None:
+    return any(not _FAR_BEFORE < length < _FAR_AFTER for length in _lengths(value)) or None
 
 
-def _is_far(value: str) -> bool:
-    return not all(_FAR_BEFORE < length < _FAR_AFTER for length in _lengths(value))
+def _is_under(least: int) -> Callable[[str], bool | None]:
+    return lambda value: min(_lengths(value), default=least) < least or None
 
 
 def _is_near_zero(value: str) -> bool | None:
-    found = re.match(_LENGTH, value)
-    return float(found[1]) / (100 if found[2] == "%" else 1) < _FAINT_OPACITY if found else None
-
-
-def _has_effect(value: str) -> bool:
-    return value not in _NO_EFFECT
+    found = _LENGTH.match(value)
+    return float(found[1]) / (100 if found[2] == "%" else 1) < _LEAST_OPACITY if found else None
 
 
 def _font_size(value: str) -> tuple[float, float] | None:
     """A factor of the parent's size, and pixels. One of the two is zero."""
-    if found := re.match(_LENGTH, value):
-        number, unit = float(found[1]), found[2]
-        if number < 0:
-            return None
+    if (found := _LENGTH.match(value)) and (number := float(found[1])) >= 0:
+        unit = found[2]
         return (number * _FONT_FACTORS[unit], 0) if unit in _FONT_FACTORS else (0, number * _PIXELS.get(unit, 1))
-    is_named = re.fullmatch(r"(?:x*-)?(?:small|large)|medium|initial", value)
-    return (0, NORMAL_FONT_PIXELS) if is_named else _FONT_WORDS.get(value)
+    is_named = value.lstrip("x-") in ("small", "large", "medium", "initial")
+    return (0, FONT_PIXELS) if is_named else _FONT_WORDS.get(value)
 
 
-def _font(value: str) -> tuple[float, float] | None:
+def _font(value: str) -> dict[str, Any]:
     """A bare number other than 0 is the weight."""
-    words = (word for word in value.replace("/", " ").split() if not word.isdigit() or word == "0")
-    return next(filter(None, map(_font_size, words)), None)
+    sizes = (_font_size(word) for word in value.replace("/", " ").split() if not word.isdigit() or word == "0")
+    return {"font-size": size} if (size := next(filter(None, sizes), None)) else {}
 
 
-def _colour(value: str) -> dict[str, Any] | None:
-    if value in ("inherit", "currentcolor"):
-        return {"color": "inherit"}
-    return {"color": colour} if (colour := from_css(value)) else None
-
-
-def _background_colour(value: str) -> Colour | str | None:
-    return value if value == "currentcolor" else from_css(value)
+def _text_colour(value: str) -> dict[str, Any]:
+    colour = "inherit" if value in ("inherit", "currentcolor") else colour_of(value)
+    return {"color": colour} if colour else {}
 
 
 def _background(value: str) -> dict[str, Any]:
     """A gradient is taken for the mean of its colours."""
-    words = re.findall(r"(?:rgb|hsl)a?\([^()]*+\)|#?\w++", value[:500])
-    found = [colour for word in words if not re.match(_NO_COLOUR, word) and (colour := from_css(word))]
-    fill = "currentcolor" if "currentcolor" in words else mean(found) if found else CLEAR
+    words = re.findall(r"(?:rgb|hsl)a?\([^()]*+\)|#?\w++", value)
+    found = [colour for word in words if not word[0].isdigit() and (colour := colour_of(word))]
+    mean = tuple(sum(channel) / len(found) for channel in zip(*found, strict=True)) or CLEAR
     is_image = "url(" in value or ("gradient(" in value and not found)
-    return {"background-color": fill, "background-image": is_image}
+    return {"background-color": "currentcolor" if "currentcolor" in words else mean, "background-image": is_image}
 
 
-def _background_image(value: str) -> dict[str, Any]:
-    return _background(value) if "gradient(" in value else {"background-image": "url(" in value}
-
-
-HIDING: dict[str, Callable[[str], bool | None]] = {
+# Each of these says by itself whether an element and all that is in it may be out of sight. None leaves that
+# to weaker declarations.
+_HIDING: dict[str, Callable[[str], bool | None]] = {
     "display": lambda value: (
-        value == "none" or value.startswith("table-column") or (False if re.match(_SHOWING, value) else None)
+        value == "none" or value.startswith("table-column") or (False if value.startswith(_SHOWING) else None)
     ),
     "content-visibility": "hidden".__eq__,
     "mso-hide": "all".__eq__,
     "filter": lambda value: bool(re.search(r"opacity(?!=100|\(1)|blur|brightness|contrast|invert", value)),
     "transform": lambda value: bool(re.search(r"scale|matrix|rotate[xy3]", value)) or _is_far(value),
     **dict.fromkeys(("opacity", "zoom", "scale"), _is_near_zero),
-    **dict.fromkeys(("clip-path", "mask", "mask-image", "line-clamp"), _has_effect),
-    **dict.fromkeys(("text-indent", "translate", "margin", "margin-left", "margin-top", "margin-right"), _is_far),
-    "padding-left": _is_far,
-    "letter-spacing": lambda value: min(_lengths(value), default=0) < -4,
+    **dict.fromkeys(("clip-path", "mask", "mask-image", "line-clamp"), lambda value: value not in _NO_EFFECT),
+    **dict.fromkeys(("text-indent", "translate", "padding-left"), _is_far),
+    **dict.fromkeys(("margin", "margin-left", "margin-top", "margin-right"), _is_far),
+    "letter-spacing": _is_under(-4),
 }
-"""Each of these says by itself whether an element and all that is in it may be out of sight."""
-
-OFFSETS = ("left", "top", "right", "bottom", "inset")
-_READERS: dict[str, Callable[[str], Any]] = {
-    **HIDING,
-    **dict.fromkeys(OFFSETS, _is_far),
-    **dict.fromkeys(("height", "max-height", "width", "max-width"), _pixels),
+_PROPERTIES: dict[str, Callable[[str], Any]] = {
+    **_HIDING,
+    **dict.fromkeys(_OFFSETS, _is_far),
+    **dict.fromkeys(("height", "max-height"), _is_under(_LOWEST_BOX)),
+    **dict.fromkeys(("width", "max-width"), _is_under(_NARROWEST_BOX)),
     **dict.fromkeys(("overflow", "overflow-x", "overflow-y"), "visible".__ne__),
-    "clip": _has_effect,
-    **dict.fromkeys(("color", "text-fill-color"), _colour),
-    "position": lambda value: value != "static",
+    **dict.fromkeys(("color", "text-fill-color"), _text_colour),
+    "clip": lambda value: value not in _NO_EFFECT,
+    "position": "static".__ne__,
     "z-index": lambda value: value.startswith("-"),
     "white-space": lambda value: value in ("nowrap", "pre"),
     "visibility": {"hidden": False, "collapse": False, "visible": True}.get,
-    "line-height": lambda value: bool(re.fullmatch(r"[0.]++[a-z%]*+|[0-2]px", value)),
+    "line-height": lambda value: value in ("1px", "2px") or _lengths(value) == [0],
     "font-size": _font_size,
     "font": _font,
     "background": _background,
-    "background-color": _background_colour,
-    "background-image": _background_image,
+    "background-color": lambda value: value if value == "currentcolor" else colour_of(value),
+    "background-image": lambda value: _background(value) if "gradient(" in value else "url(" in value,
 }
-_SAME_AS = {"font": "font-size"}
-_DECISIVE = {"display", "visibility", "opacity", "color", "font-size", "left", "top", "text-indent", "max-height"}
 
 
-Style = dict[str, Any]
-"""Values by property, as `meaning` gives them."""
-
-_NOT_SYNTAX = r"""(?s)/\*.*?(?:\*/|\Z)|<!--|-->|url\([^)]*+\)?|"[^"\n]*+"?|'[^'\n]*+'?|\\(?:[0-9a-f]{1,6}\s?|.)"""
-_MAY_HIDE_SYNTAX = re.compile(r"""[/<>("'\\]""")
-_CACHED_CHARACTERS = 1_000
-_NAME = r"[.#\[]?[\w-]++"
-_SIMPLE_SELECTOR = r"(?:[.#]?[\w-]++\s++)?(?:\*|[\w-]*+(?:[.#][\w-]++)*)"
-# These style a part of an element, or apply only while someone points at it.
-_NOT_AT_REST = r":(?:hover|active|focus|visited|:?(?:before|after|selection|marker|placeholder|first-letter|-[wm]))"
-
-
-class Declarations(NamedTuple):
-    normal: Style
-    important: Style
+def is_out_of_sight(style: dict[str, Any]) -> bool:
+    """Whether an element with this style is hidden, moved away or clipped, with all that is in it."""
+    holds = {name for name, value in style.items() if value is True}
+    if "unknown" in holds or not holds.isdisjoint(_HIDING):
+        return True
+    if "position" in holds and not holds.isdisjoint((*_OFFSETS, "clip", "z-index")):
+        return True
+    is_cut_off = not holds.isdisjoint(("overflow", "overflow-x", "overflow-y"))
+    return is_cut_off and not holds.isdisjoint(("height", "max-height", "width", "max-width", "white-space"))
 
 
-class Rule(NamedTuple):
-    precedence: tuple[int, int, int, int]
-    names: frozenset[str]
-    """What the element must have: "p", ".class", "#id" or "[attribute"."""
-    context: frozenset[str]
-    """What the elements around it must have. "+" marks a name of the one just before."""
-    declarations: Declarations
-    is_certain: bool
+def declarations(block: str) -> Declarations:
+    """Those of a style attribute or of a rule. Mail repeats the same few many times."""
+    return (_declarations if len(block) <= _LONGEST_CACHED else _declarations.__wrapped__)(block)
 
 
-def declarations(style: str) -> Declarations:
-    """Those of a style attribute. Mail repeats the same few many times."""
-    return (_cached_declarations if len(style) <= _CACHED_CHARACTERS else _cached_declarations.__wrapped__)(style)
+@lru_cache(maxsize=1_024)
+def _declarations(block: str) -> Declarations:
+    found: dict[tuple[bool, str], Any] = {}
+    for declaration in _plain(block).replace("-webkit-", "").split(";"):
+        name, _, value = declaration.partition(":")
+        if (name := name.strip()) in _PROPERTIES:
+            found |= _meaning(name, value.strip()[:_LONGEST_VALUE])
+    return frozenset([(*key, value) for key, value in found.items()])
 
 
-@lru_cache(maxsize=2_048)
-def _cached_declarations(style: str) -> Declarations:
-    found = Declarations({}, {})
-    for declaration in _plain(style).split(";"):
-        name, _, rest = declaration.partition(":")
-        value, _, priority = rest.partition("!")
-        found[priority.strip() == "important"].update(meaning(name.strip(), value.strip()))
-    return found
+@lru_cache(maxsize=1_024)
+def _meaning(name: str, written: str) -> dict[tuple[bool, str], Any]:
+    """Empty if it has no bearing, or if a browser would drop it as invalid."""
+    value, _, priority = written.partition("!")
+    if "(" in value and re.search(r"(?:var|calc|min|max|clamp|env|attr|mix)\(", value):
+        read = {"unknown": True} if name in _DECISIVE else None
+    else:
+        read = _PROPERTIES[name](value.strip())
+    properties = read if isinstance(read, dict) else {} if read is None else {name: read}
+    return {(priority.strip() == "important", name): value for name, value in properties.items()}
+
+
+def rules(sheet: str, media: str) -> Iterator[tuple[str, str, str]]:
+    """Each rule's selectors, its block, and the at-rules or rules that it lies in."""
+    preludes = ["@media " + media.lower()] if media.strip() else []
+    outermost = len(preludes)
+    for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", _plain(sheet)):
+        block, _, prelude = text.rpartition(";") if brace == "{" else (text, "", "")
+        if len(preludes) > outermost and ":" in block:
+            yield preludes[-1], block, " ".join([outer[:100] for outer in preludes[-3:-1]])
+        if brace == "{":
+            preludes.append(prelude)
+        elif len(preludes) > outermost:
+            preludes.pop()
 
 
 def _plain(css: str) -> str:
     """In lower case, and with no comments, escapes or strings, so that each ";" and brace is syntax."""
-    css = css.lower()
-    return re.sub(_NOT_SYNTAX, _plain_token, css) if _MAY_HIDE_SYNTAX.search(css) else css
+    return _NOT_SYNTAX.sub(_plain_token, css.lower()).replace("-->", " ")
 
 
 def _plain_token(token: re.Match[str]) -> str:
-    text = token[0]
-    if text[0] in "/<-":
-        return " "
-    if text[0] == "u":
-        return "url()"
-    if text[0] == "\\" and text[1] in "0123456789abcdef":
-        text = chr(min(int(text[1:], 16), 0xFF)).lower()
-    return re.sub(r"[^\w -]", "", text)
-
-
-class StyleSheet:
-    """The rules of a page's <style> elements."""
-
-    def __init__(self, allowance: Allowance) -> None:
-        self.rules: dict[str, list[Rule]] = {}
-        """Each under one of its names, or under "*"."""
-        self.context_names: set[str] = set()
-        self.size = 0
-        """The number of rules."""
-        self._allowance = allowance
-
-    def add(self, css: str, media: str) -> None:
-        if not self._allowance.spend_on_style(characters=len(css)):
-            return
-        for selectors, block, condition in _blocks(css, f"@media {media}".lower() if media.strip() else ""):
-            found = declarations(block)
-            if "prefers-color-scheme" in condition and "dark" in condition:
-                found = Declarations(*map(_without_colours, found))
-            if any(found) and condition.split() != ["@media", "print"]:
-                always = condition.split()[1:] in ([], ["all"], ["screen"])
-                for selector in re.sub(r"\([^()]*+\)", "", selectors).split(","):
-                    if not self._allowance.spend_on_style(steps=1):
-                        return
-                    self._add_rule(selector.strip(), found, always and "(" not in selectors)
-
-    def _add_rule(self, selector: str, found: Declarations, always: bool) -> None:
-        if not selector or selector[0] == "@" or re.search(_NOT_AT_REST, selector):
-            return
-        is_certain = always and bool(re.fullmatch(_SIMPLE_SELECTOR, selector))
-        names, context = _names(selector)
-        kinds = [name[0] for name in (*names, *context)]
-        self.size += 1
-        rule = Rule((kinds.count("#"), kinds.count("."), len(kinds), self.size), names, context, found, is_certain)
-        # In this order classes and ids come before tags, and they are the rarer.
-        self.rules.setdefault(min(names, default="*"), []).append(rule)
-        self.context_names |= context
-
-    def matching(self, names: set[str], context: frozenset[str]) -> list[Rule]:
-        """The rules that may apply to an element, the weakest first."""
-        candidates = [rule for name in ("*", *names) for rule in self.rules.get(name, ())]
-        self._allowance.spend_on_style(steps=len(candidates))
-        return sorted(rule for rule in candidates if rule.names <= names and rule.context <= context)
-
-
-def cascade(layers: list[Declarations]) -> Style:
-    normal: Style = {}
-    important: Style = {}
-    for layer in layers:
-        normal |= layer.normal
-        important |= layer.important
-    return normal | important
-
-
-def _blocks(css: str, media: str) -> Iterator[tuple[str, str, str]]:
-    """Each block's selectors and declarations, and the at-rule or rule that it lies in, if any."""
-    preludes = [media] if media else []
-    outermost = len(preludes)
-    for text, brace in re.findall(r"([^{}]*+)([{}]|\Z)", _plain(css)):
-        if brace == "{":
-            before, _, prelude = text.rpartition(";")
-            if before and len(preludes) > outermost:
-                yield preludes[-1][:_CACHED_CHARACTERS], before, _condition(preludes[-3:-1])
-            preludes.append(prelude)
-        elif len(preludes) > outermost:
-            yield preludes.pop(), text, _condition(preludes[-2:])
-
-
-def _condition(preludes: list[str]) -> str:
-    condition = " ".join(prelude[:100] for prelude in preludes)
-    return condition if not condition or condition.lstrip().startswith("@media") else "@other rule"
-
-
-def _names(selector: str) -> tuple[frozenset[str], frozenset[str]]:
-    """The names that a selector asks of its element, and of the elements around it. The rest of it is left out."""
-    selector = re.sub(r"\[class~?=\s*+([\w-]++)\s*+\]", r".\1", selector.replace(":root", "html"))
-    selector = re.sub(r"(\[[\w-]*+)[^\]]*+\]?|:[\w-]*+", r"\1*", selector)
-    *around, own = re.findall(r"([^\s>+~]++)\s*+([+~]?)", selector) or [("", "")]
-    context = (("+" if sibling else "") + name for part, sibling in around for name in re.findall(_NAME, part))
-    return frozenset(re.findall(_NAME, own[0])), frozenset(context)
-
-
-def _without_colours(style: Style) -> Style:
-    return {name: value for name, value in style.items() if not name.startswith(("color", "background"))}
+    """A string leaves its first word, which is enough for a selector such as [class="wide"]."""
+    if escaped := token["escaped"]:
+        char = chr(min(int(escaped, 16), 0xFF)).lower() if escaped[0] in "0123456789abcdef" else escaped
+        return char if char.isalpha() or char == "-" else f"\\{ord(char):06x}"
+    return "()" if token[0][0] == "(" else token["word"] or token["other_word"] or " "

@@ -26,6 +26,7 @@ _EMPTY_LINE = re.compile(rb"\n\r?\n")
 _BROKEN_HEADER_BYTES = 8_000
 _ONLY_IN_MAIL = {"subject", "received", "return-path", "message-id", "mime-version", "content-type"}
 _ADDRESS_FIELDS = {"from", "to", "cc", "sender", "reply-to", "delivered-to"}
+_FILE_NAMES = ("name", "filename")
 _ENCODED_WORD = r"=\?([^?\s*]++)[^?\s]*+\?([bqBQ])\?([^?]*+)\?=(?:\s++(?==\?))?"
 # A value with no quotes runs to the next parameter, since some programs write a file name with spaces that way.
 _PARAMETER = (
@@ -124,17 +125,17 @@ def parameters(value: str) -> Mapping[str, str]:
             sections.setdefault(name, []).append((int(number or 0), escaped, text))
         else:
             plain.setdefault(name, text)
-    return plain | {name: _join_sections(sorted(parts)) for name, parts in sections.items()}
+    return plain | {name: _join_sections(name, sorted(parts)) for name, parts in sections.items()}
 
 
 def _without_comment(name: str, value: str) -> str:
-    if name in ("name", "filename"):
+    if name in _FILE_NAMES:
         return value
     return value.partition(" (" if name == "boundary" else " ")[0]
 
 
-def _join_sections(sections: list[tuple[int, str, str]]) -> str:
-    """Rewrite an RFC 2231 value as the RFC 2047 encoded word that says the same."""
+def _join_sections(name: str, sections: list[tuple[int, str, str]]) -> str:
+    """Undo an RFC 2231 value. A file name keeps its charset, as the RFC 2047 encoded word that says the same."""
     _, escaped, _ = sections[0]
     joined = "".join(text for _, _, text in sections)
     if not escaped:
@@ -142,7 +143,10 @@ def _join_sections(sections: list[tuple[int, str, str]]) -> str:
     charset, _, text = joined.split("'", 2) if joined.count("'") >= 2 else ("", "", joined)
     for special in "=?_":
         text = text.replace(special, f"%{ord(special):02X}")
-    return f"=?{charset or 'unknown'}?Q?{text.replace('%', '=')}?="
+    text = text.replace("%", "=")
+    if name in _FILE_NAMES:
+        return f"=?{charset or 'unknown'}?Q?{text}?="
+    return binascii.a2b_qp(text.encode("latin-1")).decode("latin-1")
 
 
 class Mailbox(NamedTuple):

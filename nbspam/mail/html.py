@@ -1,125 +1,232 @@
-"""The text of an HTML part, told apart into what is surely shown and what is doubtful."""
+"""The text of an HTML part, told apart into what is surely shown and what is doubtful.
+
+Lexbor builds the tree that a browser would, and matches the selectors. A rule that may or may not apply can cast doubt
+on text, and can never clear it.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
-from lxml import etree
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
+from nbspam import limits
 from nbspam.limits import Allowance
 from nbspam.mail import css
-from nbspam.mail.css import HIDING, NORMAL_FONT_PIXELS, OFFSETS, UNKNOWN, Colour, Declarations, Rule, Style, StyleSheet
+from nbspam.mail.css import Colour, Declarations
+
+Attributes = dict[str, str | None]
+Rule = tuple[bool, Declarations]
+"""Whether it surely applies, and what it declares. An element's rules start with the weakest."""
 
 # Every other tag is inline, so it does not split a word. Browsers treat made-up tags the same way.
 _BLOCKS = frozenset(
     "address article aside blockquote body br button caption center dd details div dl dt fieldset figcaption figure "  # noqa: SIM905
-    "footer form h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section select summary table td textarea th "
-    "title tr ul".split()
+    "footer form h1 h2 h3 h4 h5 h6 header hr iframe li main nav noembed noframes noscript object ol option p pre "
+    "section select summary table td text textarea th title tr ul".split()
 )
-# These have no content, but libxml2 does not know it, and puts the text that follows one inside it.
-_VOID = frozenset({"bgsound", "embed", "image", "keygen", "source", "spacer", "track", "wbr"})
-# The opposite fault: libxml2 lets "/>" close any element, and browsers do not.
-_SELF_CLOSED = r"""(?i)(<(?:div|span|font|p)\s[^<>]*["'\s])/>"""
-_LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "action"}
+_UNSHOWN = {"audio", "canvas", "datalist", "defs", "desc", "details", "dialog", "metadata", "rp", "title", "video"}
 # Some readers show all the text in these, and others a line or none. It is doubted once a page has more characters of
 # it than a sentence that stands in for a frame, or than a list of countries in a form.
-_PARTLY_SHOWN = {
-    **dict.fromkeys(("iframe", "noembed", "noframes", "noscript", "object"), 200),
-    "textarea": 1_000,
-    "select": 2_500,
-}
-_NOTED = frozenset({*_LINKS, *_PARTLY_SHOWN, "script", "style", "body"})
+_PARTLY_SHOWN = dict.fromkeys(("iframe", "noembed", "noframes", "noscript", "object"), 200)
+_PARTLY_SHOWN |= {"textarea": 1_000, "select": 2_500}
+_SMALLER = {"small", "sub", "sup"}
+_WITH_BACKGROUND = {"body", "marquee", "table", "tbody", "td", "tfoot", "th", "thead", "tr"}
+_LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "action"}
+# With none of these, and no CSS, an element looks as its parent does.
+_STYLED_TAGS = {*_UNSHOWN, *_SMALLER}
+_STYLING_ATTRIBUTES = {"color", "size", "bgcolor", "background", "text", "link", "hidden", "popover", "open", "href"}
+_SMALLEST_FONT_PIXELS = 5
 # An image has room for only so much text.
 _LONGEST_ALT = 500
-_PIECE_CHARACTERS = 8_192
-# libxml2 searches all open elements for each stray end tag, so it is started afresh past this depth.
-_DEEPEST = 500
-_NAMES_PER_STEP = 100
-_NO_NAMES: frozenset[str] = frozenset()
 
-_UNSHOWN_TAGS = frozenset(
-    "audio canvas datalist defs desc details dialog metadata rp template title video".split()  # noqa: SIM905
+# These style a part of an element, or apply only while someone points at it.
+_NOT_AT_REST = r":(?:hover|active|focus|visited|:|before|after|first-l[ei]|-[wm])"
+_CLASS = re.compile(r"\.([\w-]++)(?!\\)")
+_ATTRIBUTE = r"""(?>[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?)"""
+# Any "<" may start a tag, even one inside quotes, so the pattern only looks ahead.
+_TAG = rf"(?a)<(?=(((?i:%s))(?![^\s/>]){_ATTRIBUTE}{{0,{limits.HTML_ATTRIBUTES}}})[\s/]*+(>|\Z)?([^<]*+</\2>)?)"
+_REOPENED = (
+    "a",
+    "b",
+    "big",
+    "code",
+    "em",
+    "font",
+    "i",
+    "nobr",
+    "s",
+    "small",
+    "strike",
+    "strong",
+    "tt",
+    "u",
+    "body",
+    "html",
 )
-_SMALLER_TAGS = frozenset({"small", "sub", "sup"})
-_TAGS_WITH_BACKGROUND = frozenset({"body", "marquee", "table", "tbody", "td", "tfoot", "th", "thead", "tr"})
-
-# With none of these, and no rule of a style sheet, an element looks as its parent does.
-STYLED_TAGS = _UNSHOWN_TAGS | _SMALLER_TAGS | {"a", "body"}
-STYLING_ATTRIBUTES = frozenset(
-    {"style", "class", "id", "color", "size", "bgcolor", "background", "text", "link", "hidden", "popover"}
-)
-
-_SMALLEST_FONT_PIXELS = 5
-# A box that cuts off its overflow may hold far more than shows, if it is lower or narrower than this.
-_LOWEST_BOX_PIXELS, _NARROWEST_BOX_PIXELS = 200, 50
+# A smaller page has no room for enough attributes to slow the parser down.
+_SMALL_PAGE = 2**16
+_NODE_BYTES = 200
+_STEPS_PER_MATCH = 2_000
 
 
 class Look(NamedTuple):
     """What an element hands down to its children. Only `removed` cannot be undone by them."""
 
+    is_seen: bool = True
     removed: bool = False
     invisible: bool = False
     squashed: bool = False
     """Its lines have no height, so they lie on top of each other."""
-    font_pixels: float = NORMAL_FONT_PIXELS
+    font_pixels: float = css.FONT_PIXELS
     colour: Colour | None = css.BLACK
     background: Colour | None = css.WHITE
     """Either is None if it is not known, as that of an image is not."""
     link_colour: Colour | None = None
 
-    @property
-    def is_seen(self) -> bool:
-        if self.removed or self.invisible or self.squashed or self.font_pixels < _SMALLEST_FONT_PIXELS:
-            return False
-        return self.colour is None or not css.is_faint(self.colour, self.background)
+
+_REMOVED = Look(is_seen=False, removed=True)
 
 
-REMOVED = Look(removed=True)
+class Page:
+    def __init__(self, html: str, allowance: Allowance) -> None:
+        self.shown: list[str] = []
+        self.doubtful: list[str] = []
+        self.alt: list[str] = []
+        self.tags: set[str] = set()
+        self.attributes: set[str] = set()
+        self.links: set[str] = set()
+        """These three are of the elements that are not doubted."""
+        self.anchors: list[str] = []
+        """The links that can be followed, as often as they stand."""
+        self.images = self._partly_shown = 0
+        end = len(html)
+        while not (root := _tree(html[:end], allowance)):
+            end //= 2
+        self.base = base.attributes["href"] or "" if (base := root.css_first("base[href]")) else ""
+        rules = _rules_by_element(root, allowance)
+        # Styles that were not read could hide anything, also what comes before them.
+        is_judged = allowance.has_style_left() and not (html[end:] and re.search(r"(?i)\{|<body|<html", html[end:]))
+        self._walk(root, Look() if is_judged else _REMOVED, rules)
+        self.doubtful.append(re.sub("<[^<>]*+>", " ", html[end:]) if html[end:] else "")
+        # The parser makes these up, so they say nothing of a sender who did not write them.
+        self.tags -= {tag for tag in ("head", "tbody") if f"<{tag}" not in html and f"<{tag.upper()}" not in html}
+
+    def _walk(self, root: LexborNode, look: Look, rules: dict[int, list[Rule]]) -> None:
+        node: LexborNode | None = root
+        text = self.shown if look.is_seen else self.doubtful
+        parents: list[tuple[LexborNode, Look, list[str], bool]] = []
+        while node or parents:
+            if not node:
+                node, look, outer_text, is_block = parents.pop()
+                if is_block:
+                    text.append("\n")
+                text = outer_text
+            elif (data := node.text_content) is not None:
+                text.append(data)
+            elif (tag := node.tag or "-")[0] != "-":
+                parents.append((node, parent := look, text, is_block := tag in _BLOCKS))
+                attributes, matched = node.attributes, rules.get(node.mem_id, ())
+                has_styling = not _STYLING_ATTRIBUTES.isdisjoint(attributes)
+                if matched or has_styling or "style" in attributes or tag in _STYLED_TAGS:
+                    inline = css.declarations(attributes.get("style") or "")
+                    look = _look(tag, _styling(attributes) if has_styling else (), parent, tuple(matched), inline)
+                if tag in _PARTLY_SHOWN and not look.removed and self._is_too_long(node, _PARTLY_SHOWN[tag]):
+                    look = _REMOVED
+                if look.is_seen:
+                    text = self.shown
+                    self.tags.add(tag)
+                    self.attributes.update(attributes)
+                else:
+                    text = self.doubtful
+                if tag in _LINKS:
+                    self._note_link(tag, attributes, look, parent)
+                if is_block:
+                    text.append("\n")
+                node = None if tag == "style" or tag == "script" else node.first_child
+                continue
+            node = node.next
+
+    def _is_too_long(self, partly_shown: LexborNode, most_characters: int) -> bool:
+        self._partly_shown += len("".join(partly_shown.text().split()))
+        return self._partly_shown > most_characters
+
+    def _note_link(self, tag: str, attributes: Attributes, look: Look, parent: Look) -> None:
+        link = attributes.get(_LINKS[tag]) or attributes.get("xlink:href") or ""
+        # A link that can be clicked counts in any colour, since it may hold an image.
+        if look.is_seen or (tag == "a" and parent.is_seen and not look.removed):
+            self.tags.add(tag)
+            self.links.add(link)
+        if tag != "img":
+            self.anchors += [] if look.removed else [link]
+            return
+        # The colour and size of text do not hide an image.
+        is_there = not (look.removed or look.invisible)
+        self.images += is_there
+        if alt := attributes.get("alt"):
+            sides = {(attributes.get(side) or "").removesuffix("px") for side in ("width", "height")}
+            has_room = is_there and sides.isdisjoint(("0", "1", "2"))
+            if has_room:
+                self.alt.append(alt[:_LONGEST_ALT])
+            if not has_room or len(alt) > _LONGEST_ALT:
+                self.doubtful.append(f" {alt} ")
 
 
-def look_of(tag: str, attributes: Mapping[str, str], parent: Look, rules: list[Rule]) -> Look:
-    is_closed = tag in _UNSHOWN_TAGS and not (tag in ("details", "dialog") and "open" in attributes)
+def _styling(attributes: Attributes) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        [
+            (name, "" if name == "href" else (attributes[name] or "")[:64])
+            for name in attributes.keys() & _STYLING_ATTRIBUTES
+        ]
+    )
+
+
+# All mail has the same few looks.
+@lru_cache(maxsize=1_024)
+def _look(
+    tag: str, styling: tuple[tuple[str, str], ...], parent: Look, rules: tuple[Rule, ...], inline: Declarations
+) -> Look:
+    attributes = dict(styling)
+    is_closed = tag in _UNSHOWN and not (tag in ("details", "dialog") and "open" in attributes)
     if parent.removed or is_closed or "hidden" in attributes or "popover" in attributes:
-        return REMOVED
-    plain = _look_in_html(tag, attributes, parent)
-    inline = [css.declarations(attributes["style"])] if "style" in attributes else []
-    certain = [rule.declarations for rule in rules if rule.is_certain]
-    look = _styled(plain, parent, certain + inline)
-    for rule in rules:
-        if (
-            not rule.is_certain
-            and not (other := _styled(plain, parent, [*certain, rule.declarations, *inline])).is_seen
-        ):
+        return _REMOVED
+    plain = _without_css(tag, attributes, parent)
+    certain = {one[:2]: one for is_certain, declared in rules if is_certain for one in declared}.values()
+    look = _styled(plain, parent, [*certain, *inline])
+    for is_certain, declared in rules:
+        if not is_certain and not (other := _styled(plain, parent, [*certain, *declared, *inline])).is_seen:
             return other if look.is_seen or other.removed else look
     return look
 
 
-def _look_in_html(tag: str, attributes: Mapping[str, str], parent: Look) -> Look:
-    removed, invisible, squashed, font_pixels, colour, background, link_colour = parent
+def _without_css(tag: str, attributes: dict[str, str], look: Look) -> Look:
     if tag == "font":
-        colour = css.from_attribute(attributes.get("color", "")) or colour
-        font_pixels = NORMAL_FONT_PIXELS if attributes.get("size") else font_pixels
-    elif tag == "a" and "href" in attributes:
-        colour = link_colour
-    elif tag in _SMALLER_TAGS:
-        font_pixels *= 0.83
-    elif tag in _TAGS_WITH_BACKGROUND:
-        if tag == "body":
-            colour = css.from_attribute(attributes.get("text", "")) or colour
-            link_colour = css.from_attribute(attributes.get("link", ""))
-        if attributes.get("background"):
-            background = None
-        elif fill := css.from_attribute(attributes.get("bgcolor", "")):
-            background = css.over(fill, background)
-    return Look(removed, invisible, squashed, font_pixels, colour, background, link_colour)
+        font_pixels = css.FONT_PIXELS if attributes.get("size") else look.font_pixels
+        return look._replace(
+            colour=css.attribute_colour(attributes.get("color")) or look.colour, font_pixels=font_pixels
+        )
+    if tag == "a" and "href" in attributes:
+        return look._replace(colour=look.link_colour)
+    if tag in _SMALLER:
+        return look._replace(font_pixels=look.font_pixels * 0.83)
+    if tag == "body":
+        colour, link_colour = (css.attribute_colour(attributes.get(name)) for name in ("text", "link"))
+        look = look._replace(colour=colour or look.colour, link_colour=link_colour)
+    if tag in _WITH_BACKGROUND and attributes.get("background"):
+        return look._replace(background=None)
+    fill = tag in _WITH_BACKGROUND and css.attribute_colour(attributes.get("bgcolor"))
+    return look._replace(background=css.over(fill, look.background)) if fill else look
 
 
-def _styled(look: Look, parent: Look, layers: list[Declarations]) -> Look:
-    if not layers or not (style := css.cascade(layers)):
-        return look
-    if _is_out_of_sight(style):
-        return REMOVED
-    _, invisible, squashed, font_pixels, colour, background, link_colour = look
+def _styled(look: Look, parent: Look, declared: list[css.Declaration]) -> Look:
+    """Of two declarations the later wins, unless only the earlier is important."""
+    style = {name: value for _, name, value in sorted(declared, key=itemgetter(0))}
+    if css.is_out_of_sight(style):
+        return _REMOVED
+    _, _, invisible, squashed, font_pixels, colour, background, link_colour = look
     if "font-size" in style:
         factor, pixels = style["font-size"]
         font_pixels = factor * parent.font_pixels + pixels
@@ -129,236 +236,109 @@ def _styled(look: Look, parent: Look, layers: list[Declarations]) -> Look:
         background = None
     elif fill := style.get("background-color"):
         background = colour if fill == "currentcolor" else css.over(fill, background)
-    invisible = not style.get("visibility", not invisible)
-    return Look(False, invisible, style.get("line-height", squashed), font_pixels, colour, background, link_colour)
+    invisible, squashed = not style.get("visibility", not invisible), style.get("line-height", squashed)
+    is_faint = font_pixels < _SMALLEST_FONT_PIXELS or (colour and css.is_faint(colour, background))
+    is_seen = not (invisible or squashed or is_faint)
+    return Look(is_seen, False, invisible, squashed, font_pixels, colour, background, link_colour)
 
 
-def _is_out_of_sight(style: Style) -> bool:
-    if UNKNOWN in style or any(map(style.get, HIDING.keys() & style.keys())):
-        return True
-    if style.get("position") and any(map(style.get, (*OFFSETS, "clip", "z-index"))):
-        return True
-    if not (style.get("overflow") or style.get("overflow-x") or style.get("overflow-y")):
-        return False
-    height, width = (min(style.get(name, 1e9), style.get("max-" + name, 1e9)) for name in ("height", "width"))
-    return bool(height < _LOWEST_BOX_PIXELS or width < _NARROWEST_BOX_PIXELS or style.get("white-space"))
+def _tree(html: str, allowance: Allowance) -> LexborNode | None:
+    """None if the page is past a limit."""
+    tags = html.count("<")
+    if html and (tags > allowance.tags or (copied := tags * _reopened_bytes(html)) > allowance.copied_bytes):
+        return None
+    allowance.copied_bytes -= copied if html else 0
+    # Webmail, too, puts a mail inside its own body. So a <frameset> swallows no text, and classes match in any case.
+    root = LexborHTMLParser("<body>" + html, options=LexborDocumentOptions.WO_EVENTS).root
+    if root and tags > limits.HTML_DEPTH and root.css_first("*>" * limits.HTML_DEPTH + "*"):
+        return None
+    allowance.tags -= tags
+    return root
 
 
-class _Element:
-    """All open elements that look alike share one of these, which remembers how each kind of child looks."""
+def _reopened_bytes(html: str) -> float:
+    """The most that the parser may copy at any one tag, or infinity if a tag is too long for it.
 
-    __slots__ = ("children", "context", "look", "names_as_sibling", "text")
-
-    def __init__(self, look: Look, text: list[str], context: frozenset[str], names_as_sibling: frozenset[str]) -> None:
-        self.look = look
-        self.text = text
-        """Where its text goes."""
-        self.context = context
-        self.names_as_sibling = names_as_sibling
-        """These two hold the names that a style sheet asks for: of it and its ancestors, and of it alone."""
-        self.children: dict[object, _Element] = {}
-
-
-class Page:
-    """A target for lxml's parser. Its tree interface would drop deeply nested text."""
-
-    def __init__(self, sheet: StyleSheet, allowance: Allowance, sheet_is_whole: bool) -> None:
-        self.shown: list[str] = []
-        self.doubtful: list[str] = []
-        self.alt: list[str] = []
-        self.anchors: list[str] = []
-        self.attributes: set[str] = set()
-        self.images = 0
-        self.late_styles: list[tuple[str, str]] = []
-        """The text and media of each <style> that came after the body had begun."""
-        self.open = [_Element(Look(), self.shown, _NO_NAMES, _NO_NAMES)]
-        self._sheet, self._sheet_is_whole = sheet, sheet_is_whole
-        self._elements: dict[tuple[Look, frozenset[str], frozenset[str]], _Element] = {}
-        self._allowance = allowance
-        self._in_body = False
-        self._media = ""
-        self._shown_count = self._partly_shown_characters = 0
-        self._partly_shown: tuple[int, int] | None = None
-        """For the outermost such element that is open: its depth, and where its text starts in `shown`."""
-        self._sibling = _NO_NAMES
-        self.tags: set[str] = set()
-        self.links: set[str] = set()
-
-    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        element = parent = self.open[-1]
-        if tag in STYLED_TAGS or self._sheet.rules or (attributes and not STYLING_ATTRIBUTES.isdisjoint(attributes)):
-            key = (
-                tag,
-                self._sibling,
-                *[pair if pair[0] in STYLING_ATTRIBUTES else pair[0] for pair in attributes.items()],
-            )
-            element = parent.children.get(key) or parent.children.setdefault(key, self._child(parent, tag, attributes))
-        self._sibling = _NO_NAMES
-        if tag in _NOTED:
-            element = self._note(tag, attributes, element)
-        text = element.text
-        if text is not self.doubtful:
-            self.tags.add(tag)
-            if attributes:
-                self.attributes.update(attributes)
-        else:
-            self._start_doubted(tag, attributes, element, parent)
-        if tag in _BLOCKS:
-            text.append("\n")
-        self.open.append(parent if tag in _VOID else element)
-
-    def end(self, tag: str) -> None:
-        if len(self.open) > 1:
-            element = self.open.pop()
-            self._sibling = element.names_as_sibling
-            if tag in _BLOCKS:
-                element.text.append("\n")
-            elif tag == "style":
-                self._add_style("".join(element.text))
-            if tag in _PARTLY_SHOWN:
-                self._end_partly_shown(_PARTLY_SHOWN[tag])
-
-    def data(self, text: str) -> None:
-        self.open[-1].text.append(text)
-
-    def close(self) -> None:
-        del self.open[1:]
-
-    def keep_doubt(self) -> None:
-        """A fresh parser cannot tell where a doubted element ends, so all that follows is doubted."""
-        if self.open[-1].text is self.doubtful:
-            self.open[0] = self.open[-1]
-
-    def _start_doubted(self, tag: str, attributes: Mapping[str, str], element: _Element, parent: _Element) -> None:
-        # Inline elements that follow each other directly may spell one word, so they stay one piece.
-        if parent.text is not self.doubtful and (tag in _BLOCKS or self._shown_count < len(self.shown)):
-            self.doubtful.append(" ")
-        # A link that can be clicked counts in any colour, since it may hold an image.
-        if tag == "a" and parent.text is self.shown and not element.look.removed:
-            self.tags.add(tag)
-            self.links.add(attributes.get("href", ""))
-        self._shown_count = len(self.shown)
-
-    def _child(self, parent: _Element, tag: str, attributes: Mapping[str, str]) -> _Element:
-        sheet, context, as_sibling = self._sheet, parent.context, _NO_NAMES
-        if not self._allowance.spend_on_style(len(attributes.get("style", "")), 1 + len(context) // _NAMES_PER_STEP):
-            look = REMOVED
-        elif sheet.rules:
-            names = _names(tag, attributes)
-            context = context | self._sibling if self._sibling else context
-            look = look_of(tag, attributes, parent.look, sheet.matching(names, context))
-            context = context | added if (added := names & sheet.context_names) else context
-            as_sibling = frozenset(sheet.context_names.intersection(["+" + name for name in names]))
-        else:
-            look = look_of(tag, attributes, parent.look, [])
-        key = look, context, as_sibling
-        if key not in self._elements:
-            self._elements[key] = _Element(look, self.shown if look.is_seen else self.doubtful, context, as_sibling)
-        return self._elements[key]
-
-    def _note(self, tag: str, attributes: Mapping[str, str], element: _Element) -> _Element:
-        if tag in _LINKS:
-            link = attributes.get(_LINKS[tag], "")
-            if element.text is self.shown:
-                self.links.add(link)
-            if tag == "img":
-                self._note_image(attributes, element.look)
-            elif not element.look.removed:
-                self.anchors.append(link)
-        elif tag == "body":
-            self._in_body = True
-        if tag in _PARTLY_SHOWN:
-            self._partly_shown = self._partly_shown or (len(self.open), len(self.shown))
-        elif tag in ("script", "style"):
-            self._media = attributes.get("media", "")
-            return _Element(element.look, [], element.context, _NO_NAMES)
-        return element
-
-    def _end_partly_shown(self, most_characters: int) -> None:
-        if not self._partly_shown or len(self.open) > self._partly_shown[0]:
-            return
-        (_, start), self._partly_shown = self._partly_shown, None
-        text = "".join(self.shown[start:])
-        self._partly_shown_characters += len("".join(text.split()))
-        if self._partly_shown_characters > most_characters:
-            self.doubtful += (" ", text, " ")
-            self.shown[start:] = ["\n"]
-
-    def _note_image(self, attributes: Mapping[str, str], look: Look) -> None:
-        """The colour and size of text do not hide an image."""
-        alt = attributes.get("alt", "")
-        is_there = not (look.removed or look.invisible)
-        self.images += is_there
-        if alt:
-            is_speck = any(
-                attributes.get(side, "").removesuffix("px") in ("0", "1", "2") for side in ("width", "height")
-            )
-            if is_there and not is_speck:
-                self.alt.append(alt[:_LONGEST_ALT])
-            if not is_there or is_speck or len(alt) > _LONGEST_ALT:
-                self.doubtful += (" ", alt, " ")
-
-    def _add_style(self, css: str) -> None:
-        if self._sheet_is_whole:
-            return
-        if self._in_body:
-            self.late_styles.append((css, self._media))
-        else:
-            self._sheet.add(css, self._media)
-            # What was worked out without these rules no longer holds.
-            self._elements.clear()
-            for element in self.open:
-                element.children.clear()
+    A formatting element that is left open, such as <font>, is copied into each paragraph that follows. That holds for
+    one link at a time, and for three that are alike. A few kilobytes of them could fill gigabytes.
+    """
+    names = "|".join(_REOPENED) + ("" if len(html) < _SMALL_PAGE else r"|/?[a-z][^\s/>]*+")
+    left_open: dict[str, int] = {}
+    scanned = 0
+    for found in re.finditer(_TAG % names, html):
+        tag, name, tag_end, closed = found.groups()
+        if tag_end is None or (scanned := scanned + len(tag)) > 4 * len(html):
+            return float("inf")
+        if not closed and name.lower() in _REOPENED:
+            left_open[tag] = min(left_open.get(tag, 0) + 1, 3)
+    link = others = 0
+    for tag, count in left_open.items():
+        size = len(tag) + _NODE_BYTES * len(re.findall("(?a)" + _ATTRIBUTE, tag))
+        link, others = (max(link, size), others) if tag[0] in "aA" else (link, others + size * count)
+    return link + others
 
 
-def _names(tag: str, attributes: Mapping[str, str]) -> set[str]:
-    """What a selector can ask of an element. <html> opens before any style is read, so <body> stands in for it."""
-    names = {tag, "html" if tag == "body" else tag}
-    if attributes:
-        names.update(
-            ["[" + name for name in attributes], ["." + name for name in attributes.get("class", "").lower().split()]
+def _rules_by_element(root: LexborNode, allowance: Allowance) -> dict[int, list[Rule]]:
+    by_element: dict[int, list[Rule]] = {}
+    if not (sheets := root.css("style")):
+        return by_element
+    classes = " ".join([node.attrs["class"] or "" for node in root.css("[class]")]).lower()
+    size = len(classes) + 20 * (limits.HTML_TAGS - allowance.tags)
+    for _, selector, rule in sorted(_rules(sheets, set(classes.split()), allowance), key=itemgetter(0)):
+        # A browser also drops a selector that it cannot parse.
+        with suppress(SelectolaxError):
+            # For each element that fits a selector's last part, Lexbor may search the whole page for the rest.
+            nodes = root.css(last := selector.rpartition(" ")[2])
+            allowance.style_steps -= size + len(nodes) * (_STEPS_PER_MATCH + size * (last != selector))
+            if not allowance.has_style_left():
+                break
+            for node in root.css(selector) if nodes and last != selector else nodes:
+                by_element.setdefault(node.mem_id, []).append(rule)
+    return by_element
+
+
+def _rules(
+    sheets: list[LexborNode], classes: set[str], allowance: Allowance
+) -> Iterator[tuple[tuple[int, ...], str, Rule]]:
+    """The precedence, selector and rule of all that bear on sight on a screen, and name only classes in use."""
+    for sheet in sheets:
+        allowance.style_characters -= len(source := sheet.text())
+        for selectors, block, condition in css.rules(source, sheet.attributes.get("media") or ""):
+            allowance.style_rules -= 1 + selectors.count(",") + len(selectors) // 100
+            if not allowance.has_style_left():
+                return
+            # What stands in brackets is left out, which can only widen a selector.
+            bare = re.sub(r"\([^()]*+\)", "", selectors) if "(" in selectors else selectors
+            wanted = [one for one in bare.split(",") if classes.issuperset(_CLASS.findall(one))]
+            if not wanted or (media := condition.split()) == ["@media", "print"]:
+                continue
+            declared = css.declarations(block)
+            if "prefers-color-scheme" in condition and "dark" in condition:
+                declared = frozenset([one for one in declared if not one[1].startswith(("color", "background"))])
+            always = media in ([], ["@media", "all"], ["@media", "screen"]) and bare is selectors
+            for written in wanted if declared else ():
+                if not (":" in written and re.search(_NOT_AT_REST, written)):
+                    selector, is_exact = _simplified(written)
+                    precedence = written.count("#"), written.count("."), len(written.split())
+                    yield precedence, selector, (always and is_exact, declared)
+
+
+def _simplified(written: str) -> tuple[str, bool]:
+    """A selector of at most two parts that matches at least as much, and whether it matches no more.
+
+    Lexbor's time is exponential in the number of parts.
+    """
+    selector = written.replace(":root", "html")
+    if "[" in selector or ":" in selector:
+        selector = re.sub(r"\[class~?=\s*+([\w-]++)\s*+\]", r".\1", selector)
+        selector = re.sub(
+            r"\[class[*^$|]=\s*+([\w-]++)[^\]]*+\]|(\[[\w-]*+)[^\]]*+\]?",
+            lambda found: f'[class*="{found[1]}"i]' if found[1] else found[2] + "]",
+            selector,
         )
-        names.add("#" + attributes.get("id", "").lower())
-    return names
-
-
-def read_html(html: str, allowance: Allowance) -> Page:
-    sheet, most_tags = StyleSheet(allowance), allowance.tags
-    allowance.tags -= html.count("<")
-    page = _parse(html, most_tags, Page(sheet, allowance, sheet_is_whole=False))
-    rules_before = sheet.size
-    for source, media in page.late_styles:
-        sheet.add(source, media)
-    # A style also applies to what came before it.
-    if page.late_styles and (sheet.size > rules_before or not allowance.spend_on_style()):
-        return _parse(html, most_tags, Page(sheet, allowance, sheet_is_whole=True))
-    return page
-
-
-def _parse(html: str, most_tags: int, page: Page) -> Page:
-    parser = None
-    for piece in _pieces(html):
-        if most_tags <= 0:
-            page.doubtful.append(re.sub("<[^<>]*+>", " ", piece))
-            continue
-        most_tags -= piece.count("<")
-        parser = parser or etree.HTMLParser(target=page, encoding="utf-8", huge_tree=True)  # type: ignore[arg-type]
-        piece = re.sub(_SELF_CLOSED, r"\1>", piece) if "/>" in piece else piece
-        parser.feed(piece.replace("\0", "").encode(errors="ignore"))
-        if len(page.open) > _DEEPEST:
-            page.keep_doubt()
-            parser.close()
-            parser = None
-    if parser:
-        parser.close()
-    return page
-
-
-def _pieces(html: str) -> Iterator[str]:
-    """Cut before a "<", so that a fresh parser can take over at any piece."""
-    start = 0
-    while start < len(html):
-        end = html.find("<", start + _PIECE_CHARACTERS)
-        end = len(html) if end < 0 else end
-        yield html[start:end]
-        start = end
+        selector = re.sub(r"(?<=[^\s>+~]):[\w-]*+|(:)[\w-]*+", lambda found: "*" if found[1] else "", selector)
+    parts = re.findall(r"([^\s>+~]++)\s*+([>+~]?)", selector)
+    if len(parts) <= 2:
+        return " ".join([word for part in parts for word in part if word]), "[" not in written and ":" not in written
+    ancestors = [name for name, combinator in parts[:-1] if combinator in ("", ">")]
+    return " ".join([*ancestors[:1], parts[-1][0]]), False

@@ -32,11 +32,12 @@ _OTHER_NAMES = {
     "application/vnd.ms-tnef": "application/ms-tnef",
     "text/rtf": "application/rtf",
     "application/xhtml+xml": "text/html",
+    "image/svg+xml": "text/html",
     "message/global": "message/rfc822",
     "message/news": "message/rfc822",
 }
 _BY_EXTENSION = {
-    **dict.fromkeys(("htm", "html", "shtml", "xhtml"), "text/html"),
+    **dict.fromkeys(("htm", "html", "shtml", "xhtml", "svg"), "text/html"),
     **dict.fromkeys(("eml", "mht", "mhtml"), "message/rfc822"),
     "txt": "text/plain",
     "ics": "text/calendar",
@@ -243,17 +244,21 @@ def _text(media_type: str, text: str | bytes, charset: str = "") -> Part:
 
 
 def _calendar(data: bytes, charset: str) -> Iterator[Part]:
-    from icalendar.parser import Contentlines
+    from icalendar.parser import Contentline
 
     # A long line may be folded in the middle of a character.
     text = charsets.decode(re.sub(rb"\r?\n[ \t]", b"", data), charset)
-    lines = Contentlines.from_ical(text)  # type: ignore[no-untyped-call]
-    wanted = [line.parts() for line in lines if re.match(r"(?i)(summary|description|location|comment|url)[;:]", line)]
     if not re.match(r"(?i)\s*begin:vcalendar", text):
         raise ValueError("not a calendar")
-    yield _text("text/plain", "\n".join(value for _, _, value in wanted))
-    if not any(name.upper() == "DESCRIPTION" for name, _, _ in wanted):
-        yield _text("text/html", "".join(line.parts()[2] for line in lines if line.upper().startswith("X-ALT-DESC")))
+    values: list[tuple[str, str]] = []
+    for line, name in re.findall(r"(?im)^((summary|description|location|comment|url|x-alt-desc)[;:][^\r\n]*)", text):
+        try:
+            values.append((name.lower(), Contentline(line).parts()[2]))  # type: ignore[no-untyped-call]
+        except ValueError:
+            values.append((name.lower(), line.partition(":")[2]))
+    yield _text("text/plain", "\n".join(value for name, value in values if name != "x-alt-desc"))
+    if "description" not in dict(values):
+        yield _text("text/html", "".join(value for name, value in values if name == "x-alt-desc"))
 
 
 def _signed(data: bytes, charset: str) -> list[Part]:
@@ -302,7 +307,12 @@ def _winmail_name(attachment: Any) -> bytes:
 def _rtf(data: bytes, charset: str) -> Iterator[Part]:
     from striprtf.striprtf import rtf_to_text
 
-    yield _text("text/plain", rtf_to_text(data.decode("latin-1"), errors="replace"))  # type: ignore[no-untyped-call]
+    code_page = re.search(rb"\\ansicpg(\d{1,5})", data)
+    rtf = charsets.decode(data, "cp" + code_page[1].decode() if code_page else charset)
+    # Outlook keeps HTML in groups that RTF readers skip, between stretches that are there for those readers alone.
+    if is_html := "\\fromhtml" in rtf[:1_000]:
+        rtf = re.sub(r"(?s)\\htmlrtf1?(?!\d).*?(?:\\htmlrtf0 ?|\Z)|\\\*\\htmltag\d*+ ?", "", rtf)
+    yield _text("text/html" if is_html else "text/plain", rtf_to_text(rtf, errors="replace"))  # type: ignore[no-untyped-call]
 
 
 class _OutOfCalls(BaseException):

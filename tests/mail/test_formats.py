@@ -125,3 +125,29 @@ def test_uuencode_as_a_transfer_encoding():
 
 def test_capitals_after_a_begin_line_are_text():
     assert read(b"Subject: a\n\nbegin 644 a\nMAKE MONEY FAST\nend").body == "begin 644 a MAKE MONEY FAST end"
+
+
+def test_one_bad_line_does_not_void_a_calendar():
+    assert part(b"text/calendar", calendar(b'LOCATION;A="b;;=:Hall', b"SUMMARY:Lunch")).body == "Hall Lunch"
+
+
+@pytest.mark.parametrize("head", [rb"{\rtf1\ansi\ansicpg936 ", rb"{\rtf1 "])
+def test_rtf_may_hold_raw_chinese_bytes(head):
+    # The second byte of 誠 is a backslash.
+    assert part(b"application/rtf", head + "本公司誠信代开发票".encode("gbk") + b"}").body == "本公司誠信代开发票"
+
+
+def test_html_inside_rtf_is_judged_as_html():
+    message = part(
+        b"application/rtf",
+        rb'{\rtf1\ansi\fromhtml1 {\*\htmltag64 <p style="display:none">}\htmlrtf {\htmlrtf0 salad\htmlrtf\par}'
+        rb"\htmlrtf0 {\*\htmltag72 </p>}{\*\htmltag241 <style>b\{color:white\}</style>}{\*\htmltag84 <b>}more"
+        rb"{\*\htmltag92 </b>}seen {\*\htmltag84 &amp;}\htmlrtf &\htmlrtf0  heard}",
+    )
+    assert (message.body, message.doubtful) == ("seen & heard", "salad more")
+
+
+@pytest.mark.parametrize("media_type", [b"image/svg+xml; name=a.svg", b"application/octet-stream; name=a.svg"])
+def test_a_drawing_gives_its_text_and_links(media_type):
+    message = part(media_type, b'<svg><title/><a xlink:href="http://a.example"><text>one</text><text>two</text></a>')
+    assert message.body == "one two" and "link:a.example" in message.markup.split()

@@ -30,6 +30,8 @@ HIDING_SHEETS = [
     *("/* a */ .a, .b { display:none }", "DIV.b#c{display:none}", "section > .b{display:none}", "p + div{opacity:0}"),
     *("[class=b]{display:none}", "div[id]{display:none}", ".b:not(.a){display:none}", "section .b{color:#fff}"),
     *("@media (min-width:1px){.b{display:none}}", "@import 'a';.b{display:none}", "#c{display:none} .b{display:block}"),
+    *('div[class="b"]{display:none}', "[class*='b']{display:none}", "html body section p + div{display:none}"),
+    *("p ~ .\\62 {display:none}", "section > div:nth-child(2){display:none}", ":root :last-child#c{display:none}"),
     *(".b{display:none} @media (width:1px){.b{display:block}}", ".b{display:none; a{color:red}}", ".b{display:none"),
 ]
 
@@ -39,10 +41,12 @@ HIDING_SHEETS = [
     [
         *(f'<div style="{style}"><p>salad</p></div>' for style in HIDING_STYLES),
         *(f"<style>{css}</style><section><p></p><div class=b id=c>salad</div></section>" for css in HIDING_SHEETS),
-        *(f"<{tag}>salad</{tag}>" for tag in ("title", "template", "details", "video", "datalist")),
+        *(f"<{tag}>salad</{tag}>" for tag in ("title", "details", "video", "datalist")),
         "<div class=b>salad</div><style>.b{display:none}</style>",
         '<style>.b{display:none!important}</style><div class=b style="display:block">salad</div>',
         "<span hidden>salad</span>",
+        "<p><font color=white></p><p>salad</font>",
+        "<style>.sm\\:a{display:none}</style><p class=sm:a>salad",
         '<span hidden="" />salad</span>',
         '<font color="FFFFFE">salad</font>',
         '<font color="#fefefe"><span bgcolor=black>salad</span></font>',
@@ -60,7 +64,9 @@ def test_text_that_may_be_hidden_is_doubtful(hidden):
     assert (message.body, message.alt, message.doubtful) == ("seen", "", "salad")
 
 
-@pytest.mark.parametrize("code", ["<script>salad</script>", "<style>salad</style>", "<!-- salad -->"])
+@pytest.mark.parametrize(
+    "code", ["<script>salad</script>", "<template>salad</template>", "<style>salad</style>", "<!-- salad -->"]
+)
 def test_code_is_no_text(code):
     message = page(f"{code}seen")
     assert (message.body, message.doubtful) == ("seen", "")
@@ -72,17 +78,39 @@ def test_an_element_that_shows_little_has_room_for_little(tag):
     assert (message.body, message.doubtful.split()) == ("A few words seen", ["salad"] * 600)
 
 
-def test_doubt_outlasts_deep_nesting():
-    assert page("<div hidden>" + "<div>" * 5_000 + "salad").doubtful == "salad"
+PAST_A_LIMIT = {
+    "tags": "<br>" * limits.HTML_TAGS,
+    "depth": "<div>" * 2 * limits.HTML_DEPTH,
+    "attributes": "<p " + " ".join(f"a{n}" for n in range(20_000)) + ">",
+    "attributes behind a comment": '<!-- <p a=" --><p b=">" ' + " ".join(f"a{n}" for n in range(20_000)) + ">",
+    "elements left open": "<p>" + "".join(f"<b id={n}>" for n in range(400)) + "<p> " * 5_000,
+    "a long link left open": f"<p><a href='{'a' * 60_000}'>" + "<p> " * 5_000,
+}
 
 
-@pytest.mark.parametrize("limit", ["HTML_TAGS", "STYLE_CHARACTERS", "STYLE_STEPS"])
-def test_what_lies_past_a_limit_is_doubtful(limit, monkeypatch):
-    monkeypatch.setattr(limits, limit, 20)
-    message = page(
-        "<style>p{color:red} b{color:red}</style>" + "".join(f"<p id={n}></p>" for n in range(2_000)) + "<p>end"
-    )
-    assert (message.body, message.doubtful) == ("", "end")
+@pytest.mark.parametrize("excess", PAST_A_LIMIT)
+def test_what_lies_past_a_limit_is_doubtful(excess):
+    message = page(f"<p>seen</p>{PAST_A_LIMIT[excess]}end")
+    assert message.body == "seen" and message.doubtful.endswith("end")
+
+
+@pytest.mark.parametrize("late", ["<style>p{display:none}</style>", "<body hidden>"])
+def test_a_style_past_a_limit_casts_doubt_on_all_before_it(late):
+    assert page(f"<p>salad</p>{PAST_A_LIMIT['tags']}{late}").body == ""
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    ["/**/" * (limits.STYLE_CHARACTERS // 4 + 1), "a{x:y}" * (limits.STYLE_RULES + 1), "i br{color:red}" * 1_000],
+    ids=["characters", "rules", "steps"],
+)
+def test_a_page_whose_styles_are_past_a_limit_is_doubtful(sheet):
+    message = page(f"<style>{sheet}</style><p>salad" + "<br>" * 1_000)
+    assert (message.body, message.doubtful) == ("", "salad")
+
+
+def test_a_selector_of_many_parts_is_not_tried_in_every_way():
+    assert page("<style>x" + " div" * 20 + "{display:none}</style>" + "<div>" * 200 + "seen").body == "seen"
 
 
 def test_doubtful_text_does_not_crowd_out_the_body():
@@ -110,6 +138,9 @@ def test_doubtful_text_does_not_crowd_out_the_body():
         '<p style="color:#ccc;font:700 12px/1.2 Arial">seen',
         "s<wbr hidden>e<embed hidden>e<source hidden>n",
         "<details open>seen",
+        "<frameset>seen",
+        '<style>p[class="on-phones"], p[class*=phone]{display:none}</style><p class=wide>seen',
+        "<style>.a > p{display:none} p..b{display:none}</style><div class=a><div><p>seen",
         "<style>.dark p{color:#fff} img + p, [hidden], p:hover, p::before{display:none}</style><p>seen",
         "<style>@media (prefers-color-scheme: dark){p{color:#fff}} @media print{p{display:none}}</style><p>seen",
         "<style>p{display:none} div p{display:block}</style><div><p>seen",
@@ -117,7 +148,7 @@ def test_doubtful_text_does_not_crowd_out_the_body():
         "<style media=print>.d{display:none}</style><div class=d>seen",
         "s<b>e</b><!-- x -->e<made-up>n</made-up>",
         "<body></body></html>seen",
-        "<div>" * 5_000 + "seen",
+        "<div>" * 400 + "seen",
         "</div>" * 5_000 + "seen",
     ],
     ids=lambda html: html[:30],
@@ -159,3 +190,18 @@ def test_a_wrapped_link_gives_its_real_host_too(link):
 def test_a_large_picture_inside_the_html_leaves_room_for_the_text(monkeypatch):
     monkeypatch.setattr(limits, "TEXT_BYTES", 1_000)
     assert page(f'<img src="data:image/png;base64,{"QUJD" * 1_000}">seen').body == "seen"
+
+
+@pytest.mark.parametrize(
+    ("html", "hosts"),
+    [
+        ('<a href="www.Shop.example/a">', ["www.shop.example"]),
+        ('<a href="shop.example">', ["shop.example"]),
+        ('<a href="//shop.example">', ["shop.example"]),
+        ('<base href="https://shop.example/"><a href="a.b/c">', ["shop.example"]),
+        ('<base href="https://shop.example/"><a href="mailto:a@b.example"></a><a href="#top">', []),
+        ('<a href="index.html"><img src="images/a.gif"><img src="cid:a.example"><img src="a.png">', []),
+    ],
+)
+def test_a_link_needs_no_scheme(html, hosts):
+    assert [token[5:] for token in page(html).markup.split() if token.startswith("link:")] == hosts

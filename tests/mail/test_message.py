@@ -74,6 +74,9 @@ FORMS = {
     "a commented encoding": mail(quopri.encodestring(BODY.encode()), "Content-Transfer-Encoding: Quoted-Printable (x)"),
     "big-endian utf-16 with no mark": text("utf-16be", "utf-16"),
     "an attachment": multipart("mixed", PLAIN_PART, b"Content-Type: image/png\n\nnot words"),
+    "a boundary as RFC 2231 writes it": multipart("mixed", PLAIN_PART).replace(
+        b"boundary=b", b"boundary*=utf-8'en'%62"
+    ),
     "no closing boundary": multipart("mixed", PLAIN_PART, end=b""),
     "no boundary at all": mail(BODY.encode(), "Content-Type: multipart/mixed; boundary=gone"),
     "a forward": multipart("mixed", b"Content-Type: message/rfc822\n\n" + PLAIN_PART),
