@@ -49,16 +49,19 @@ def colour_of(value: str) -> Colour | None:
     if len(digits := value.removeprefix("#")) in (3, 6) and not digits.strip("0123456789abcdef"):
         red, green, blue = bytes.fromhex(digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
         return red / 255, green / 255, blue / 255, 1
+    if value.startswith("rgb(") and (found := re.fullmatch(r"rgb\((\d+), ?(\d+), ?(\d+)\)", value)):
+        red, green, blue = (min(int(channel), 255) for channel in found.groups())
+        return red / 255, green / 255, blue / 255, 1
     from tinycss2.color4 import Color, parse_color
 
     try:
         if not isinstance(colour := parse_color(value), Color):
             return None
-        red, green, blue = (min(max(channel or 0, 0), 1) for channel in colour.to("srgb").coordinates)
+        channels = [min(max(channel or 0, 0), 1) for channel in colour.to("srgb").coordinates]
     except (NotImplementedError, ArithmeticError, ValueError):
         # It is a colour, but which is not known, so text in it is doubted.
         return CLEAR
-    return red, green, blue, colour.alpha
+    return channels[0], channels[1], channels[2], colour.alpha
 
 
 def attribute_colour(value: str | None) -> Colour | None:

@@ -305,7 +305,7 @@ def _rules(
         allowance.style_characters -= len(source := sheet.text())
         for selectors, block, condition in css.rules(source, sheet.attributes.get("media") or ""):
             allowance.style_rules -= 1 + selectors.count(",") + len(selectors) // 100
-            if not allowance.has_style_left():
+            if allowance.style_rules < 0:
                 return
             # What stands in brackets is left out, which can only widen a selector.
             bare = re.sub(r"\([^()]*+\)", "", selectors) if "(" in selectors else selectors

@@ -72,6 +72,15 @@ def normalize(text: str) -> str:
     return _collapse(folded) if folded.count(" ") != text.count(" ") else folded[: limits.TEXT_CHARACTERS]
 
 
+def past_ascii(text: str) -> str:
+    """Its characters past ASCII. Western text has only a few, and they tell whether all of it must be searched."""
+    return "" if text.isascii() else text.encode(errors="ignore").translate(None, _ASCII).decode()
+
+
+def has_han(text: str) -> bool:
+    return any("\u4e00" <= char <= "\u9fd5" for char in text)
+
+
 def _are_normal(characters: str) -> bool:
     """Whether they stay as they are, next to any ASCII character."""
     return (
@@ -153,7 +162,7 @@ def _is_cramped() -> bool:
 
 def simplified(text: str) -> str:
     # GB2312 holds the simplified script, so most mail need not wait for OpenCC to load.
-    if text.isascii() or _fits_gb2312(text) or _fits_gb2312("".join(re.findall(HAN_RUN, text))):
+    if not has_han(rest := past_ascii(text)) or _fits_gb2312(rest) or _fits_gb2312("".join(re.findall(HAN_RUN, rest))):
         return text
     return _converter()(text)
 
@@ -178,16 +187,16 @@ def _converter() -> Callable[[str], str]:
 
 def folded(text: str) -> str:
     """Normalised text with its disguised words spelt plainly. Real words of other languages stay as they are."""
-    if text.isascii():
+    if not (rest := past_ascii(text)):
         return text
-    unusual = set(b"".join(re.findall(_UNUSUAL, text.encode(errors="ignore"))).decode())
+    unusual = set(b"".join(re.findall(_UNUSUAL, rest.encode())).decode())
     if any(map(_is_mark, unusual)):
         text = " ".join(map(_without_stray_marks, text.split(" ")))
     if any(ord(char) in _SMALL_CAPITALS for char in unusual):
         text = text.translate(_SMALL_CAPITALS)
     if any(ord(char) in _TO_LATIN for char in unusual):
         text = _without_look_alikes(text)
-    return _without_filling(text)
+    return _without_filling(text) if has_han(rest) else text
 
 
 def _without_filling(text: str) -> str:
