@@ -91,7 +91,6 @@ def serve_command(
     """
     from nbspam.cli.output import complain
     from nbspam.delivery import server
-    from nbspam.delivery.log import buffered_stderr
     from nbspam.delivery.service import Service
     from nbspam.store.files import model_path
     from nbspam.workers import cores
@@ -102,11 +101,8 @@ def serve_command(
         raise UsageError("--socket-mode takes three octal digits, such as 660.")
     model = model_path(model)
     path = path or os.path.join(os.path.dirname(model), "nbspam.sock")
-    server.hold_signals()
-    with buffered_stderr():
-        service = Service(
-            model, complain, min_confidence=min_confidence, allow_tell=allow_tell, users=users, quiet=quiet
-        )
-        with server.unix_listener(path, int(mode, 8)) if listen is None else server.tcp_listener(listen) as listener:
-            complain("listening on " + (path if listen is None else "{}:{}".format(*listener.getsockname())))
-            server.serve(listener, service, jobs or cores())
+    server.prepare()
+    service = Service(model, complain, min_confidence=min_confidence, allow_tell=allow_tell, users=users, quiet=quiet)
+    with server.unix_listener(path, int(mode, 8)) if listen is None else server.tcp_listener(listen) as listener:
+        complain("listening on " + (path if listen is None else "{}:{}".format(*listener.getsockname())))
+        server.serve(listener, service, jobs or cores())

@@ -3,17 +3,17 @@
 import fcntl
 import os
 import re
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from select import PIPE_BUF, select
 
 from nbspam.delivery.protocol import Request
 from nbspam.mail import marks
 
 _STDERR = 2
 _BUFFER_BYTES = 2**20
-# Lines are passed on in batches, since waking a thread for each would cost more than writing it.
+# Lines are passed on in batches, since waking a process for each would cost more than writing it.
 _BATCH_SECONDS = 0.02
 _FLUSH_SECONDS = 2
 # Even when every character is escaped, a line stays within the 4,096 bytes that a pipe takes whole or not at all.
@@ -23,40 +23,33 @@ _MESSAGE_ID = re.compile(rb"\n(?i:message-id)[ \t]*+:(?:[ \t]*+\r?\n(?=[ \t]))?[
 
 
 @contextmanager
-def buffered_stderr() -> Iterator[None]:
+def buffered_stderr() -> Iterator[Callable[[float], None]]:
     """Put a pipe in the place of standard error, for this process and those that it forks.
 
-    A thread copies from the pipe. If that is held up, the pipe fills, and a write fails where it would have waited.
+    Yields a function that waits up to so many seconds for lines, and passes on as many as the real standard error takes
+    at once. If that is held up, the pipe fills, and a write fails where it would have waited.
     """
-    _open_if_closed()
     real, (reading, writing) = os.dup(_STDERR), os.pipe()
     os.set_blocking(writing, False)
     with suppress(AttributeError, OSError):
         fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _BUFFER_BYTES)
     os.dup2(writing, _STDERR)
-    os.close(writing)
-    copier = threading.Thread(target=_copy, args=(reading, real), daemon=True)
-    copier.start()
+
+    def copy(patience: float) -> None:
+        while select([reading], [], [], 0)[0] and select([], [real], [], patience)[1]:
+            with suppress(OSError):
+                os.write(real, os.read(reading, PIPE_BUF))
+
+    def pass_on(seconds: float) -> None:
+        select([reading], [], [], seconds)
+        copy(0)
+        time.sleep(_BATCH_SECONDS)
+
     try:
-        yield
+        yield pass_on
     finally:
         os.dup2(real, _STDERR)
-        copier.join(_FLUSH_SECONDS)
-
-
-def _open_if_closed() -> None:
-    """Else the next file or client's socket would get the number of standard error, and the log with it."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= _STDERR:
-        pass
-    os.close(descriptor)
-
-
-def _copy(source: int, target: int) -> None:
-    while lines := os.read(source, _BUFFER_BYTES):
-        with suppress(OSError):
-            while lines:
-                lines = lines[os.write(target, lines) :]
-        time.sleep(_BATCH_SECONDS)
+        copy(_FLUSH_SECONDS)
 
 
 class Log:

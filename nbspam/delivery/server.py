@@ -18,15 +18,16 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from nbspam import limits
+from nbspam.delivery.log import buffered_stderr
 from nbspam.delivery.protocol import Refusal, Request, RequestReader
 from nbspam.delivery.service import Service
 from nbspam.errors import NbspamError, UnavailableError, UsageError
 
-_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
-_RESTART_SECONDS = 0.2
+_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+_POLL_SECONDS = 0.2
 
-# Up to this size a message takes milliseconds at worst. Larger ones, and TELL, go to a thread.
-_INLINE_BYTES = 32_768
+# Up to this size, which newsletters stay under, a message takes milliseconds. Larger ones, and TELL, go to a thread.
+_INLINE_BYTES = 2**17
 _READ_BYTES = 2**17
 _STOP_SECONDS = 10
 _PAUSE_SECONDS = 0.02
@@ -83,14 +84,22 @@ def _explained(address: str) -> Iterator[None]:
         raise UnavailableError(f"cannot listen on {address}: {error.strerror or error}.") from error
 
 
-def hold_signals() -> None:
+def prepare() -> None:
     """From here on a signal waits for `serve`, which ends in good order."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    # If standard error were closed, the next file or socket would get its number, and the log with it.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def serve(listener: socket.socket, service: Service, jobs: int) -> None:
-    """Run until SIGTERM or SIGINT, and return when the workers have finished their requests."""
+    """Run until SIGTERM or SIGINT, and return when the workers have finished their requests.
+
+    This process has no threads, so that it can fork safely. It polls its workers, since macOS may drop a SIGCHLD.
+    """
     lifeline, held = os.pipe()
     # A worker that searched the loaded objects for cycles would write to them, and so get its own copy of each page.
     gc.freeze()
@@ -100,25 +109,25 @@ def serve(listener: socket.socket, service: Service, jobs: int) -> None:
             return pid
         try:
             os.close(held)
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
             Worker(listener, service, lifeline).run()
         except Exception as error:
             service.complain(error)
         finally:
             os._exit(0)
 
-    workers = {start() for _ in range(jobs)}
-    while signal.sigwait(_SIGNALS) in (signal.SIGCHLD, signal.SIGHUP):
-        for pid in [pid for pid in workers if os.waitpid(pid, os.WNOHANG)[0]]:
-            workers.remove(pid)
-            time.sleep(_RESTART_SECONDS)
-            if not signal.sigpending() & {signal.SIGTERM, signal.SIGINT}:
+    with buffered_stderr() as pass_log_on:
+        workers = {start() for _ in range(jobs)}
+        while not signal.sigpending() & _STOP_SIGNALS:
+            while len(workers) < jobs:
                 service.complain(NbspamError("a worker process ended, and another takes its place."))
                 workers.add(start())
-    listener.close()
-    os.close(held)
-    for pid in workers:
-        os.waitpid(pid, 0)
+                time.sleep(_POLL_SECONDS)
+            pass_log_on(_POLL_SECONDS)
+            workers = {pid for pid in workers if not os.waitpid(pid, os.WNOHANG)[0]}
+        listener.close()
+        os.close(held)
+        for pid in workers:
+            os.waitpid(pid, 0)
 
 
 class _Client:
@@ -154,7 +163,7 @@ class Worker:
         self._selector.register(self._lifeline, selectors.EVENT_READ, self._stop)
         self._selector.register(self._alarm, selectors.EVENT_READ, self._make_calls)
         signal.set_wakeup_fd(self._bell.fileno())
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in _STOP_SIGNALS:
             signal.signal(number, lambda *_: self._call_soon(self._stop))
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         while self._is_accepting or self._clients:
