@@ -1,6 +1,5 @@
 """Made-up inputs of any size, the same on every run."""
 
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -30,28 +29,6 @@ def write_mail_corpus(folder: Path, messages: int, words: int = 400) -> Path:
                     f"Subject: {' '.join(text[:6])}\n\n{' '.join(text[6:])}\n\n"
                 )
     return folder
-
-
-def _prose(characters: int) -> str:
-    return " ".join(map(_word, np.random.default_rng(0).zipf(1.2, characters // 2).tolist()))[:characters]
-
-
-def long_text(characters: int) -> bytes:
-    return f"From: ann@example.org\nSubject: The minutes\n\n{textwrap.fill(_prose(characters))}\n".encode()
-
-
-def newsletter(size: int) -> bytes:
-    """Nested tables with inline styles, a style sheet, pictures and tracked links, of about this many bytes."""
-    sheet = "".join(f".item{number} td{{padding:{number}px;color:#333}}" for number in range(40))
-    rows = "".join(
-        f'<tr><td align="center"><table class="item{number % 40}" width="600" cellpadding="0" bgcolor="#ffffff"><tr>'
-        f'<td style="font:14px/20px Arial,sans-serif;color:#222222"><img src="https://cdn.example/{number}.png" '
-        f'alt="Picture {number}" width="120"><p>{text}</p><a href="https://click.example/?id={number}" '
-        'style="color:#0066cc;text-decoration:none">Read more</a></td></tr></table></td></tr>\n'
-        for number, text in enumerate(textwrap.wrap(_prose(size // 3), 180))
-    )
-    head = "From: news@example.org\nSubject: This week\nContent-Type: text/html; charset=utf-8\n\n"
-    return f"{head}<html><head><style>{sheet}</style></head><body><table>{rows}</table></body></html>".encode()
 
 
 def write_table(path: Path, rows: int, columns: int = 8) -> Path:

@@ -25,6 +25,12 @@ HOSTILE = {
         b"%b<style>%b</style>%b"
         % (_HTML, b"".join(b"br.c%d{color:red}" % rule for rule in range(1_400 * n)), b"<br>" * 5_200 * n)
     ),
+    "1,000 elements left open over 10,000 paragraphs": lambda n: (
+        _HTML + b"<p>" + b"".join(b"<b id=%d>" % number for number in range(100 * n)) + b"<p>word" * 1_000 * n
+    ),
+    "100,000 attributes": lambda n: (
+        _HTML + b"<p" + b"".join(b" a%d" % number for number in range(10_000 * n)) + b">word"
+    ),
     "100,000 stray end tags": lambda n: _HTML + b"</div>" * 10_000 * n + b"word",
     "1 MB of one Chinese character": lambda n: "啊".encode() * 35_000 * n,
     "10 MB on one line": lambda n: b"word " * 200_000 * n,

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from nbspam.items import Item
 from nbspam.workers import cores
 
 CLIENTS = 4
-USERS = tuple(f"user{number}" for number in range(50))
 _START_SECONDS = 60
 
 # Its Bayes classifier alone, with a worker on each core as nbspam has. Its resolver is pointed at a closed local port.
@@ -59,23 +58,6 @@ class Server(NamedTuple):
     def megabytes(self) -> float:
         return sum(tree_megabytes(process.pid) for process in self.processes)
 
-    def tell_seconds(self, user: str, label: str | None, mail: bytes) -> float:
-        """Teach one message to a user's model or, with no label, make it forget the message."""
-        order = f"Set: local\r\nMessage-class: {label}" if label else "Remove: local"
-        start = time.perf_counter()
-        reply = _ask(self.port, f"TELL SPAMC/1.5\r\nUser: {user}\r\n{order}", mail)
-        elapsed = time.perf_counter() - start
-        if b"Did" not in reply:
-            raise RuntimeError(f"TELL changed nothing: {reply!r}")
-        return elapsed
-
-    def teach_users(self, lessons: Sequence[Item], each: int = 10) -> None:
-        """Give each of USERS a personal model with some corrections. There must be at least `each` lessons."""
-        upcoming = cycle(lessons)
-        for user in USERS:
-            for item in islice(upcoming, each):
-                self.tell_seconds(user, item.label, item.content)
-
 
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -108,14 +90,14 @@ def _is_open(port: int) -> bool:
 
 
 @contextmanager
-def nbspam_server(model: Path, users: Path | None = None, names: Sequence[str] = USERS) -> Iterator[Server]:
+def nbspam_server(model: Path, users: Path | None = None, names: Sequence[str] = ("user",)) -> Iterator[Server]:
     """With a folder for personal models, the requests name each user in turn."""
     port, upcoming = _free_port(), cycle(names)
 
     def is_spam(mail: bytes) -> bool:
         return b"Spam: True" in _ask(port, f"CHECK SPAMC/1.5\r\nUser: {next(upcoming)}", mail)
 
-    options = ("--users", users, "--allow-tell") if users else ()
+    options = ("--users", users) if users else ()
     with _running(port, NBSPAM, "serve", "-m", model, "--listen", port, *options) as process:
         yield Server(is_spam, [process], port)
 

@@ -1,60 +1,68 @@
-"""Classifying, serving, teaching and training beside a peer or a yardstick, as whole processes in one run."""
+"""What a user would choose a filter's speed by, beside a peer or a yardstick, as whole processes in one run."""
 
+import os
 import shutil
 import sys
+import time
+from itertools import cycle, islice
 from pathlib import Path
-from random import Random
 from statistics import median
 
 from benchmarks import generated, servers, sklearn_peers
-from benchmarks.corpora import MAIL, Split, items, median_spam
+from benchmarks.corpora import Split, items, median_spam
 from benchmarks.processes import Command, have, nbspam, race, race_heading, result
+from nbspam.items import Item
 
 CLICK = ("`import click`", [Command([sys.executable, "-c", "import click"])])
 SKLEARN = [sys.executable, sklearn_peers.__file__]
-BULK_MAILS = 20_000
+BOGOFILTER_VERDICTS = (0, 1, 2)
 
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
-    if not have("time"):
+    if not have("time", "bogofilter", "spamc", "rspamd", "redis-server"):
         return
-    chinese, english = corpora["zh-mail"], corpora["en-mail"]
-    both = folder / "both.npz"
-    nbspam("train", chinese.train, english.train, "-m", both).seconds()
-    _one_process_a_message(chinese, english, both, folder)
+    chinese, english, modern = corpora["zh-mail"], corpora["en-mail"], corpora["modern"].train
+    newsletters = sorted((modern / "newsletters-whole").iterdir())
+    spam = sorted((modern / "list-spam").iterdir())
+    by_size = sorted(newsletters, key=lambda path: path.stat().st_size)
+    usual = {"a newsletter": by_size[len(by_size) // 2], "English": median_spam(english)}
+    nbspam("train", chinese.train, english.train, "-m", model := folder / "both.npz").seconds()
+
     race_heading("Beside the peers")
-    if have("bogofilter", "spamc"):
-        _beside_bogofilter(english, both, folder)
-    if have("rspamd", "redis-server"):
-        _beside_rspamd({"zh-mail": chinese, "en-mail": english}, folder)
-    if have("sa-learn"):
-        _beside_sa_learn(chinese, english, both, folder)
-    _beside_scikit_learn(corpora, folder)
-
-
-def _one_process_a_message(chinese: Split, english: Split, both: Path, folder: Path) -> None:
+    _beside_bogofilter(english, newsletters, model, folder)
+    taught = [
+        Item("", path.read_bytes(), label)
+        for label, paths in (("ham", newsletters), ("spam", spam))
+        for path in paths[::2]
+    ]
+    _beside_rspamd("newsletters", taught, [path.read_bytes() for path in (newsletters * 4 + spam[:20])], folder)
+    for name, split in (("English", english), ("Chinese", chinese)):
+        _beside_rspamd(name, items(split.train), [item.content for item in items(split.test)], folder)
+    _beside_scikit_learn({"Chinese": chinese, "English": english}, folder)
     race_heading("One process a message")
-    personal = folder / "personal.npz"
-    nbspam("learn", "spam", *sorted(english.test.glob("spam/*"))[:100], "-m", personal, "--base", both).seconds()
-    usual = {"Chinese": median_spam(chinese), "English": median_spam(english)}
-    others = {
-        "HTML": median_spam(english, html=True).read_bytes(),
-        "undeclared charset": usual["Chinese"].read_bytes().replace(b"; charset=gb2312", b""),
-        "a 100 KB HTML newsletter": generated.newsletter(100_000),
-        "100,000 characters of text": generated.long_text(100_000),
-    }
+    _one_process_a_message(
+        usual | {"Chinese": median_spam(chinese), "the largest newsletter": by_size[-1]}, model, folder
+    )
+    race_heading("A new user's first wait")
+    _first_wait(newsletters, spam, folder)
 
-    def against_click(task: str, path: Path, *arguments: object) -> None:
-        race(f"`{arguments[0]}`, {task}", [nbspam(*arguments, stdin=path)], *CLICK, runs=21)
 
-    for kind, path in usual.items():
-        against_click(kind, path, "classify", "-m", both)
-        against_click(kind, path, "filter", "-m", both)
-        against_click(f"{kind}, a personal model", path, "filter", "-m", personal)
-    against_click("English, with `--header`", usual["English"], "filter", "-m", both, "--header", "spamassassin")
-    for kind, content in others.items():
-        (path := folder / "message.eml").write_bytes(content)
-        against_click(kind, path, "classify", "-m", both)
+def _one_process_a_message(mails: dict[str, Path], model: Path, folder: Path) -> None:
+    (unlabelled := folder / "unlabelled.eml").write_bytes(
+        mails["Chinese"].read_bytes().replace(b"; charset=gb2312", b"")
+    )
+    for kind, path in (mails | {"Chinese with no charset named": unlabelled}).items():
+        race(f"`filter`, {kind}", [nbspam("filter", "-m", model, stdin=path)], *CLICK, runs=41)
+
+
+def _copies(mails: list[Path], count: int, folder: Path, suffix: str = ".eml") -> list[Path]:
+    """Each has an id of its own. They follow each other in rounds, so a cache has lost a mail before its next copy."""
+    folder.mkdir(parents=True)
+    paths = [folder / f"{number:06}.{folder.parent.name}{suffix}" for number in range(count)]
+    for path, mail in zip(paths, islice(cycle(map(Path.read_bytes, mails)), count), strict=True):
+        start = mail.index(b"\n") + 1 if mail.startswith(b"From ") else 0
+        path.write_bytes(b"%bMessage-ID: <%b@example.org>\n%b" % (mail[:start], path.stem.encode(), mail[start:]))
+    return paths
 
 
 def _listing(path: Path, files: list[Path]) -> Path:
@@ -62,64 +70,45 @@ def _listing(path: Path, files: list[Path]) -> Path:
     return path
 
 
-def _beside_bogofilter(english: Split, both: Path, folder: Path) -> None:
-    bogofilter, verdicts = ["bogofilter", "-C", "-d", folder / "bogofilter"], (0, 1, 2)
+def _beside_bogofilter(english: Split, newsletters: list[Path], model: Path, folder: Path) -> None:
+    bogofilter = ["bogofilter", "-C", "-d", folder / "bogofilter"]
     for label, flag in (("spam", "-s"), ("ham", "-n")):
         Command([*bogofilter, flag, "-b"], _listing(folder / "list", list(english.train.glob(f"{label}/*")))).seconds()
-    message = median_spam(english)
-    with servers.nbspam_server(both) as server:
-        spamc = Command(["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", server.port], message, (0, 1))
-        race("`spamc -c` against `serve`", [spamc], "bogofilter", [Command(bogofilter, message, verdicts)], runs=301)
-
-    (bulk := folder / "bulk").mkdir()
-    mails = sorted(english.test.glob("*/*"))
-    files = [shutil.copy(mails[number % len(mails)], bulk / f"{number}.eml") for number in range(BULK_MAILS)]
-    theirs = Command([*bogofilter, "-T", "-b"], _listing(folder / "list", files), verdicts)
-    race(f"`classify`, {BULK_MAILS:,} English mails", [nbspam("classify", "-m", both, bulk)], "bogofilter", [theirs])
-
-
-def _beside_rspamd(corpora: dict[str, Split], folder: Path) -> None:
-    for name, split in corpora.items():
-        nbspam("train", split.train, "-m", model := folder / f"{name}.npz").seconds()
-        mails = [item.content for item in items(split.test)]
-        with servers.rspamd_server(train := items(split.train), folder) as theirs:
-            for users, note in ((None, ""), (folder / f"{name}-users", f", {len(servers.USERS)} personal models")):
-                with servers.nbspam_server(model, users) as ours:
-                    if users:
-                        ours.teach_users(Random(0).sample(train, 500))
-                    _race_servers(f"`serve`, {servers.CLIENTS} clients, {name}{note}", ours, theirs, mails)
-
-
-def _race_servers(task: str, ours: servers.Server, theirs: servers.Server, mails: list[bytes]) -> None:
-    times = [(ours.seconds_each(mails), theirs.seconds_each(mails)) for _ in range(3)]
-    memory = (server.megabytes() for server in (ours, theirs))
-    result(task, "rspamd's Bayes", *map(median, zip(*times, strict=True)), *memory)
+    for kind, mails, count in (
+        ("newsletters", newsletters, 10_000),
+        ("English mails", sorted(english.test.glob("*/*")), 20_000),
+    ):
+        listing = _listing(folder / "list", _copies(mails, count, bulk := folder / "bulk"))
+        theirs = Command([*bogofilter, "-T", "-b"], listing, BOGOFILTER_VERDICTS)
+        race(f"`classify`, {count:,} {kind}", [nbspam("classify", "-m", model, bulk)], "bogofilter", [theirs], runs=2)
+        shutil.rmtree(bulk)
+    with servers.nbspam_server(model) as server:
+        spamc = ["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", server.port]
+        for kind, mails in (("a newsletter", newsletters), ("English", sorted(english.test.glob("*/*"))[::4])):
+            # The server would be quicker on a mail that it has just seen, so each is sent once.
+            times = [
+                (Command(spamc, mail, (0, 1)).seconds(), Command(bogofilter, mail, BOGOFILTER_VERDICTS).seconds())
+                for mail in mails
+            ]
+            memory = server.megabytes(), Command(bogofilter, mails[0], BOGOFILTER_VERDICTS).megabytes()
+            result(f"`spamc -c` against `serve`, {kind}", "bogofilter", *map(median, zip(*times, strict=True)), *memory)
+    taught = folder / "taught.npz"
+    learn, theirs = (
+        nbspam("learn", "spam", "-m", taught, stdin=median_spam(english)),
+        Command([*bogofilter, "-s"], median_spam(english)),
+    )
+    race("`learn`, one message", [learn], "bogofilter", [theirs], runs=5, reset=lambda: shutil.copy(model, taught))
 
 
-def _beside_sa_learn(chinese: Split, english: Split, both: Path, folder: Path) -> None:
-    (database := folder / "bayes").mkdir()
-    sa_learn = ["sa-learn", "--local", "--prefspath", folder / "preferences", "--dbpath", database]
-    for label in ("spam", "ham"):
-        Command([*sa_learn, f"--{label}", chinese.train / label, english.train / label]).seconds()
-    message = median_spam(english)
-    teach, forget = (Command([*sa_learn, option, message]) for option in ("--spam", "--forget"))
-    whole, personal = shutil.copy(both, folder / "taught.npz"), folder / "users" / "user0.npz"
-    lessons = Random(0).sample(items(english.train), 20)
-    with servers.nbspam_server(both, personal.parent) as server:
-        for item in lessons:
-            server.tell_seconds("user0", item.label, item.content)
-        times = []
-        for _ in range(9):
-            times.append((server.tell_seconds("user0", "spam", message.read_bytes()), teach.seconds()))
-            server.tell_seconds("user0", None, message.read_bytes()), forget.seconds()
-        task = f"TELL, to a personal model with {len(lessons)} corrections"
-        result(task, "sa-learn", *map(median, zip(*times, strict=True)), server.megabytes(), forget.megabytes())
-    for model, note in ((personal, ", a personal model"), (whole, "")):
-        learning = nbspam("learn", "spam", "-m", model, stdin=message), teach
-        forgetting = nbspam("forget", "-m", model, stdin=message), forget
-        for task, (ours, theirs), undo in (("learn", learning, forgetting), ("forget", forgetting, learning)):
-            reset = lambda undo=undo: [command.seconds() for command in undo]  # noqa: E731
-            race(f"`{task}`, one message{note}", [ours], "sa-learn", [theirs], runs=5, reset=reset)
+def _beside_rspamd(kind: str, train: list[Item], mails: list[bytes], folder: Path) -> None:
+    for number, item in enumerate(train):
+        (label := folder / kind / item.label).mkdir(parents=True, exist_ok=True)
+        (label / f"{number}.eml").write_bytes(item.content)
+    nbspam("train", folder / kind, "-m", model := folder / f"{kind}.npz").seconds()
+    with servers.rspamd_server(train, folder) as theirs, servers.nbspam_server(model) as ours:
+        times = [(ours.seconds_each(mails), theirs.seconds_each(mails)) for _ in range(3)]
+        task, memory = f"`serve`, {servers.CLIENTS} clients, {kind}", (ours.megabytes(), theirs.megabytes())
+        result(task, "rspamd's Bayes", *map(median, zip(*times, strict=True)), *memory)
 
 
 def _beside_scikit_learn(corpora: dict[str, Split], folder: Path) -> None:
@@ -128,10 +117,30 @@ def _beside_scikit_learn(corpora: dict[str, Split], folder: Path) -> None:
     def both_steps(task: str, split: Split, peer: str, kind: str, *options: str) -> None:
         ours = [nbspam("train", split.train, "-m", model, *options), nbspam("classify", split.test, "-m", model)]
         theirs = [Command([*SKLEARN, kind, *split])]
-        race(f"`train` + `classify`, {task}", ours, peer, theirs, reset=lambda: model.unlink(missing_ok=True))
+        race(f"`train` + `classify`, {task}", ours, peer, theirs, runs=2, reset=lambda: model.unlink(missing_ok=True))
 
-    for name in MAIL:
-        both_steps(name, corpora[name], "MultinomialNB + jieba", "mail")
-    for rows in (100, 200_000):
-        table = generated.write_table(folder / "rows.csv", rows)
-        both_steps(f"{rows:,} rows of numbers", Split(table, table), "GaussianNB", "rows", "--method", "gaussian")
+    for name, split in corpora.items():
+        both_steps(name, split, "MultinomialNB + jieba", "mail")
+    table = generated.write_table(folder / "rows.csv", 200_000)
+    both_steps("200,000 rows of numbers", Split(table, table), "GaussianNB", "rows", "--method", "gaussian")
+
+
+def _first_wait(newsletters: list[Path], spam: list[Path], folder: Path) -> None:
+    """A Maildir with 8,000 newsletters, read long ago, and 2,000 spams in Junk."""
+    maildir, state = folder / "Maildir", folder / "first"
+    theirs = []
+    for place, mails, count, flag in ((maildir, newsletters, 8_000, "-n"), (maildir / ".Junk", spam, 2_000, "-s")):
+        paths = _copies(mails, count, place / "cur", ":2,S")
+        for path in paths:
+            os.utime(path, (0, time.time() - 90 * 86_400))
+        for part in ("new", "tmp"):
+            (place / part).mkdir()
+        theirs.append(Command(["bogofilter", "-C", "-d", state, flag, "-b"], _listing(folder / flag, paths)))
+
+    def reset() -> None:
+        shutil.rmtree(state, ignore_errors=True)
+        state.mkdir()
+
+    for task, command in (("`train`", "train"), ("The first `sort`", "sort")):
+        ours = nbspam(command, maildir, "-m", state / "model.npz")
+        race(f"{task}, 10,000 modern mails", [ours], "bogofilter", theirs, runs=1, reset=reset)

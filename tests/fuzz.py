@@ -35,6 +35,9 @@ PARTS = [
     b"From: b@c\nSubject: [SPAM] =?gbk?Q?=C0=AC=BB=F8?=\n\na\n--b--\n",
     b"multipart/related; boundary=b\n\n--b\nContent-Type: image/png; name*=utf-8''a\n\n0123456789\n--b\n\na\n--b--\n",
     b"text/plain; delsp=yes; charset=utf-7\n\n> a \n> b\nbegin 644 a.htm\n#86)C\n`\nend\n",
+    b"text/html\n\n<base href=//a.b><style>p>b[class*='a'] ~ .\\62:not(i){clip:a;position:fixed}</style><table><b><td>"
+    b"<font color=fff><p><a href=c.d/e></b><svg><text>a</svg><select><option>",
+    b"application/rtf\n\n{\\rtf1\\fromhtml1 {\\*\\htmltag1 <p hidden>}\\htmlrtf a\\htmlrtf0 b}",
     b"text/calendar\n\nBEGIN:VCALENDAR\nSUMMARY;A=b:c\\n\n d\n",
     b"application/rtf\n\n{\\rtf1\\ansicpg936 \\'bb\\'e1 \\u20250?}",
 ]

@@ -105,7 +105,7 @@ class Page:
         self.images = self._partly_shown = 0
         end = len(html)
         while not (root := _tree(html[:end], allowance)):
-            end //= 2
+            end = max(html.rfind("<", 0, end // 2), 0)
         self.base = base.attributes["href"] or "" if (base := root.css_first("base[href]")) else ""
         rules = _rules_by_element(root, allowance)
         # Styles that were not read could hide anything, also what comes before them.
@@ -288,8 +288,9 @@ def _rules_by_element(root: LexborNode, allowance: Allowance) -> dict[int, list[
         # A browser also drops a selector that it cannot parse.
         with suppress(SelectolaxError):
             # For each element that fits a selector's last part, Lexbor may search the whole page for the rest.
-            nodes = root.css(last := selector.rpartition(" ")[2])
-            allowance.style_steps -= size + len(nodes) * (_STEPS_PER_MATCH + size * (last != selector))
+            last, steps = selector.rpartition(" ")[2], size * (1 + len(selector) // 20)
+            nodes = root.css(last) if steps <= allowance.style_steps else []
+            allowance.style_steps -= steps + len(nodes) * (_STEPS_PER_MATCH + steps * (last != selector))
             if not allowance.has_style_left():
                 break
             for node in root.css(selector) if nodes and last != selector else nodes:
@@ -303,7 +304,9 @@ def _rules(
     """The precedence, selector and rule of all that bear on sight on a screen, and name only classes in use."""
     for sheet in sheets:
         allowance.style_characters -= len(source := sheet.text())
-        for selectors, block, condition in css.rules(source, sheet.attributes.get("media") or ""):
+        for selectors, block, condition in css.rules(
+            source if allowance.has_style_left() else "", sheet.attributes.get("media") or ""
+        ):
             allowance.style_rules -= 1 + selectors.count(",") + len(selectors) // 100
             if allowance.style_rules < 0:
                 return

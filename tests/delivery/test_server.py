@@ -156,10 +156,10 @@ def test_the_oldest_client_makes_room_when_there_are_too_many(serve, ham):
 
 
 def test_the_largest_request_makes_room_when_memory_is_used_up(serve, ham):
-    server = serve(patch="limits.BUFFERED_BYTES = 100_000")
-    largest, smaller = begun(server, b"a" * 70_000), begun(server, b"a" * 40_000)
+    server = serve(patch="limits.BUFFERED_BYTES = 400_000")
+    largest, smaller = begun(server, b"a" * 280_000), begun(server, b"a" * 160_000)
     assert largest.refusal() == os.EX_TEMPFAIL
-    assert finish(smaller, b"a" * 40_000)
+    assert finish(smaller, b"a" * 160_000)
 
 
 def test_clients_that_are_slow_to_send_or_to_read_hold_up_no_other(server, ham):
