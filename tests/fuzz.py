@@ -23,6 +23,7 @@ with atheris.instrument_imports(include=["nbspam"]):
     from nbspam.mail.message import envelope, kept, read
     from nbspam.mail.spelling import Segmenter, folded
     from nbspam.mail.tokens import rich_tokens
+    from nbspam.store.document import checksum
 
 SAMPLES = Path(__file__).parent.parent / "sample_corpus"
 STORED = SAMPLES.with_name("tests") / "store" / "stored"
@@ -47,7 +48,8 @@ def message(data: bytes) -> None:
     with suppress(LimitError):
         parsed = read(data)
         assert not any(b"\n" in token for family in rich_tokens(parsed, SEGMENTER) for token in family)
-        assert read(Stamp("ham", "probability=0").onto(data, spamassassin=True))[:-1] == parsed[:-1]
+        stamped = read(Stamp("ham", "probability=0").onto(data, spamassassin=True))
+        assert stamped._replace(raw_fields=(), unread=()) == parsed._replace(raw_fields=(), unread=())
         may_differ = {"identity": 0, "unread": ()}
         assert read(kept(data, parsed))._replace(**may_differ) == parsed._replace(**may_differ)
         envelope(parsed)
@@ -59,7 +61,7 @@ def model(data: bytes) -> None:
     with suppress(ValueError, TypeError, AttributeError, KeyError, RecursionError):
         document = json.loads(data)
         document.pop("checksum")
-        data = json.dumps(document | {"checksum": document.checksum(document)}).encode()
+        data = json.dumps(document | {"checksum": checksum(document)}).encode()
     (scratch / "model").write_bytes(data)
     try:
         loaded = nbspam.load(scratch / "model")
