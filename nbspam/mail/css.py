@@ -5,14 +5,20 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from nbspam.limits import Allowance
+
 Colour = tuple[float, float, float, float]
 """Red, green, blue and opacity, each from 0 to 1."""
 Declaration = tuple[bool, str, Any]
 """Whether it is important, the property, and what its value comes to, such as a Colour, or True for a far offset."""
 Declarations = frozenset[Declaration]
+Rule = tuple[bool, Declarations]
+"""Whether it surely applies, and what it declares."""
 
 BLACK, WHITE, CLEAR = (0, 0, 0, 1), (1, 1, 1, 1), (0, 0, 0, 0)
-FONT_PIXELS = 16.0
+FONT_PIXELS, SMALLER = 16.0, (0.83, 0.0)
+UNKNOWN = "unknown"
+"""A property that hides its element, and that no other can override."""
 # On white, #ddd is faint and the #ccc of many footers is not.
 _LEAST_CONTRAST = 0.15
 _LEAST_OPACITY = 0.2
@@ -26,7 +32,7 @@ _LONGEST_CACHED = 1_000
 _PIXELS = {"pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "em": 16, "rem": 16, "ex": 8, "ch": 8}
 _PIXELS |= dict.fromkeys(("%", "vw", "vh", "vmin", "vmax"), 10)
 _FONT_FACTORS = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
-_FONT_WORDS = {"smaller": (0.83, 0.0), "larger": (1.2, 0.0), "inherit": (1.0, 0.0)}
+_FONT_WORDS = {"smaller": SMALLER, "larger": (1.2, 0.0), "inherit": (1.0, 0.0)}
 _NO_EFFECT = ("none", "auto", "initial", "inherit", "unset", "normal", "")
 _SHOWING = ("block", "inline", "table", "flex", "grid", "list-item", "contents", "flow", "in", "unset", "revert", "-")
 _OFFSETS = ("left", "top", "right", "bottom", "inset")
@@ -39,6 +45,9 @@ _NOT_SYNTAX = re.compile(
     r"""(?s)/\*.*?(?:\*/|\Z)|<!--|\((?<=url\()[^)]*+\)?|\\(?P<escaped>[0-9a-f]{1,6}\s?|.)"""
     r"""|"(?P<word>[\w-]*+)[^"\n]*+"?|'(?P<other_word>[\w-]*+)[^'\n]*+'?"""
 )
+# These style a part of an element, or apply only while someone points at it.
+_NOT_AT_REST = r":(?:hover|active|focus|visited|:|before|after|first-l[ei]|-[wm])"
+_CLASS = re.compile(r"\.([\w-]++)(?!\\)")
 _LENGTH = re.compile(r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d\d?)?)([a-z%]*+)")
 
 
@@ -175,7 +184,7 @@ _PROPERTIES: dict[str, Callable[[str], Any]] = {
 def is_out_of_sight(style: dict[str, Any]) -> bool:
     """Whether an element with this style is hidden, moved away or clipped, with all that is in it."""
     holds = {name for name, value in style.items() if value is True}
-    if "unknown" in holds or not holds.isdisjoint(_HIDING):
+    if UNKNOWN in holds or not holds.isdisjoint(_HIDING):
         return True
     if "position" in holds and not holds.isdisjoint((*_OFFSETS, "clip", "z-index")):
         return True
@@ -203,14 +212,57 @@ def _meaning(name: str, written: str) -> dict[tuple[bool, str], Any]:
     """Empty if it has no bearing, or if a browser would drop it as invalid."""
     value, _, priority = written.partition("!")
     if "(" in value and re.search(r"(?:var|calc|min|max|clamp|env|attr|mix)\(", value):
-        read = {"unknown": True} if name in _DECISIVE else None
+        read = {UNKNOWN: True} if name in _DECISIVE else None
     else:
         read = _PROPERTIES[name](value.strip())
     properties = read if isinstance(read, dict) else {} if read is None else {name: read}
     return {(priority.strip() == "important", name): value for name, value in properties.items()}
 
 
-def rules(sheet: str, media: str) -> Iterator[tuple[str, str, str]]:
+def rules(
+    sheet: str, media: str, classes: set[str], allowance: Allowance
+) -> Iterator[tuple[tuple[int, ...], str, Rule]]:
+    """The precedence, selector and rule of all that bear on sight on a screen, and name only these classes."""
+    allowance.style_characters -= len(sheet)
+    for selectors, block, condition in _blocks(sheet, media) if allowance.has_style_left() else ():
+        allowance.style_rules -= 1 + selectors.count(",") + len(selectors) // 100
+        if allowance.style_rules < 0:
+            return
+        # What stands in brackets is left out, which can only widen a selector.
+        bare = re.sub(r"\([^()]*+\)", "", selectors) if "(" in selectors else selectors
+        wanted = [one for one in bare.split(",") if classes.issuperset(_CLASS.findall(one))]
+        if not wanted or (words := condition.split()) == ["@media", "print"]:
+            continue
+        declared = declarations(block)
+        if "prefers-color-scheme" in condition and "dark" in condition:
+            declared = frozenset([one for one in declared if not one[1].startswith(("color", "background"))])
+        always = words in ([], ["@media", "all"], ["@media", "screen"]) and bare is selectors
+        for written in wanted if declared else ():
+            if not (":" in written and re.search(_NOT_AT_REST, written)):
+                selector, is_exact = _simplified(written)
+                precedence = written.count("#"), written.count("."), len(written.split())
+                yield precedence, selector, (always and is_exact, declared)
+
+
+def _simplified(written: str) -> tuple[str, bool]:
+    """A selector of at most two parts that matches at least as much, and whether it matches no more.
+
+    Lexbor's time is exponential in the number of parts.
+    """
+    selector = written.replace(":root", "html")
+    if "[" in selector or ":" in selector:
+        selector = re.sub(r"\[class~?=\s*+([\w-]++)\s*+\]", r".\1", selector)
+        selector = re.sub(r"\[class[*^$|]=\s*+([\w-]++)[^\]]*+\]", r'[class*="\1"i]', selector)
+        selector = re.sub(r'(\[(?!class\*=")[\w-]*+)[^\]]*+\]?', r"\1]", selector)
+        selector = re.sub(r"(?<=[^\s>+~]):[\w-]*+|(:)[\w-]*+", lambda found: "*" if found[1] else "", selector)
+    parts = re.findall(r"([^\s>+~]++)\s*+([>+~]?)", selector)
+    if len(parts) <= 2:
+        return " ".join([word for part in parts for word in part if word]), "[" not in written and ":" not in written
+    ancestors = [name for name, combinator in parts[:-1] if combinator in ("", ">")]
+    return " ".join([*ancestors[:1], parts[-1][0]]), False
+
+
+def _blocks(sheet: str, media: str) -> Iterator[tuple[str, str, str]]:
     """Each rule's selectors, its block, and the at-rules or rules that it lies in."""
     preludes = ["@media " + media.lower()] if media.strip() else []
     outermost = len(preludes)

@@ -5,9 +5,9 @@ on text, and can never clear it.
 """
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -16,11 +16,9 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from nbspam import limits
 from nbspam.limits import Allowance
 from nbspam.mail import css
-from nbspam.mail.css import Colour, Declarations
+from nbspam.mail.css import Colour, Declaration, Declarations, Rule
 
 Attributes = dict[str, str | None]
-Rule = tuple[bool, Declarations]
-"""Whether it surely applies, and what it declares. An element's rules start with the weakest."""
 
 # Every other tag is inline, so it does not split a word. Browsers treat made-up tags the same way.
 _BLOCKS = frozenset(
@@ -36,37 +34,17 @@ _PARTLY_SHOWN |= {"textarea": 1_000, "select": 2_500}
 _SMALLER = {"small", "sub", "sup"}
 _WITH_BACKGROUND = {"body", "marquee", "table", "tbody", "td", "tfoot", "th", "thead", "tr"}
 _LINKS = {"a": "href", "area": "href", "img": "src", "iframe": "src", "form": "action"}
-# With none of these, and no CSS, an element looks as its parent does.
-_STYLED_TAGS = {*_UNSHOWN, *_SMALLER}
-_STYLING_ATTRIBUTES = {"color", "size", "bgcolor", "background", "text", "link", "hidden", "popover", "open", "href"}
+# An element with one of these may look unlike its parent, even with no CSS.
+_STYLING_TAGS = {*_UNSHOWN, *_SMALLER, "a", "body", "font"}
+_STYLING_ATTRIBUTES = {"bgcolor", "background", "hidden", "popover"}
 _SMALLEST_FONT_PIXELS = 5
 # An image has room for only so much text.
 _LONGEST_ALT = 500
 
-# These style a part of an element, or apply only while someone points at it.
-_NOT_AT_REST = r":(?:hover|active|focus|visited|:|before|after|first-l[ei]|-[wm])"
-_CLASS = re.compile(r"\.([\w-]++)(?!\\)")
 _ATTRIBUTE = r"""(?>[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?)"""
 # Any "<" may start a tag, even one inside quotes, so the pattern only looks ahead.
-_TAG = rf"(?a)<(?=(((?i:%s))(?![^\s/>]){_ATTRIBUTE}{{0,{limits.HTML_ATTRIBUTES}}})[\s/]*+(>|\Z)?([^<]*+</\2>)?)"
-_REOPENED = (
-    "a",
-    "b",
-    "big",
-    "code",
-    "em",
-    "font",
-    "i",
-    "nobr",
-    "s",
-    "small",
-    "strike",
-    "strong",
-    "tt",
-    "u",
-    "body",
-    "html",
-)
+_TAG = rf"(?a)<(?=((?i:(%s)%s)(?![^\s/>]){_ATTRIBUTE}{{0,{limits.HTML_ATTRIBUTES}}})[\s/]*+(>|\Z)?([^<]*+</\2>)?)"
+_REOPENED = "a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u|body|html"
 # A smaller page has no room for enough attributes to slow the parser down.
 _SMALL_PAGE = 2**16
 _NODE_BYTES = 200
@@ -130,10 +108,10 @@ class Page:
             elif (tag := node.tag or "-")[0] != "-":
                 parents.append((node, parent := look, text, is_block := tag in _BLOCKS))
                 attributes, matched = node.attributes, rules.get(node.mem_id, ())
-                has_styling = not _STYLING_ATTRIBUTES.isdisjoint(attributes)
-                if matched or has_styling or "style" in attributes or tag in _STYLED_TAGS:
-                    inline = css.declarations(attributes.get("style") or "")
-                    look = _look(tag, _styling(attributes) if has_styling else (), parent, tuple(matched), inline)
+                has_hints = tag in _STYLING_TAGS or not _STYLING_ATTRIBUTES.isdisjoint(attributes)
+                if matched or has_hints or "style" in attributes:
+                    hints = _hints(tag, attributes) if has_hints else ()
+                    look = _look(parent, hints, tuple(matched), css.declarations(attributes.get("style") or ""))
                 if tag in _PARTLY_SHOWN and not look.removed and self._is_too_long(node, _PARTLY_SHOWN[tag]):
                     look = _REMOVED
                 if look.is_seen:
@@ -175,85 +153,67 @@ class Page:
                 self.doubtful.append(f" {alt} ")
 
 
-def _styling(attributes: Attributes) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        [
-            (name, "" if name == "href" else (attributes[name] or "")[:64])
-            for name in attributes.keys() & _STYLING_ATTRIBUTES
-        ]
-    )
+def _hints(tag: str, attributes: Attributes) -> tuple[Declaration, ...]:
+    """What a tag and its attributes say, as the weakest CSS."""
+    is_closed = tag in _UNSHOWN and not (tag in ("details", "dialog") and "open" in attributes)
+    if is_closed or "hidden" in attributes or "popover" in attributes:
+        return ((False, css.UNKNOWN, True),)
+    if tag == "a":
+        return ((False, "color", "link"),) if "href" in attributes else ()
+    hints: dict[str, object] = {"font-size": css.SMALLER} if tag in _SMALLER else {}
+    if tag == "font":
+        hints["color"] = css.attribute_colour(attributes.get("color"))
+        hints["font-size"] = attributes.get("size") and (0, css.FONT_PIXELS)
+    elif tag == "body":
+        hints["color"], hints["link"] = (css.attribute_colour(attributes.get(name)) for name in ("text", "link"))
+    if tag in _WITH_BACKGROUND:
+        hints["background-color"] = css.attribute_colour(attributes.get("bgcolor"))
+        hints["background-image"] = bool(attributes.get("background"))
+    return tuple([(False, name, value) for name, value in hints.items() if value])
 
 
 # All mail has the same few looks.
 @lru_cache(maxsize=1_024)
-def _look(
-    tag: str, styling: tuple[tuple[str, str], ...], parent: Look, rules: tuple[Rule, ...], inline: Declarations
-) -> Look:
-    attributes = dict(styling)
-    is_closed = tag in _UNSHOWN and not (tag in ("details", "dialog") and "open" in attributes)
-    if parent.removed or is_closed or "hidden" in attributes or "popover" in attributes:
-        return _REMOVED
-    plain = _without_css(tag, attributes, parent)
+def _look(parent: Look, hints: tuple[Declaration, ...], rules: tuple[Rule, ...], inline: Declarations) -> Look:
     certain = {one[:2]: one for is_certain, declared in rules if is_certain for one in declared}.values()
-    look = _styled(plain, parent, [*certain, *inline])
+    look = _styled(parent, [*hints, *certain, *inline])
     for is_certain, declared in rules:
-        if not is_certain and not (other := _styled(plain, parent, [*certain, *declared, *inline])).is_seen:
+        if not is_certain and not (other := _styled(parent, [*hints, *certain, *declared, *inline])).is_seen:
             return other if look.is_seen or other.removed else look
     return look
 
 
-def _without_css(tag: str, attributes: dict[str, str], look: Look) -> Look:
-    if tag == "font":
-        font_pixels = css.FONT_PIXELS if attributes.get("size") else look.font_pixels
-        return look._replace(
-            colour=css.attribute_colour(attributes.get("color")) or look.colour, font_pixels=font_pixels
-        )
-    if tag == "a" and "href" in attributes:
-        return look._replace(colour=look.link_colour)
-    if tag in _SMALLER:
-        return look._replace(font_pixels=look.font_pixels * 0.83)
-    if tag == "body":
-        colour, link_colour = (css.attribute_colour(attributes.get(name)) for name in ("text", "link"))
-        look = look._replace(colour=colour or look.colour, link_colour=link_colour)
-    if tag in _WITH_BACKGROUND and attributes.get("background"):
-        return look._replace(background=None)
-    fill = tag in _WITH_BACKGROUND and css.attribute_colour(attributes.get("bgcolor"))
-    return look._replace(background=css.over(fill, look.background)) if fill else look
-
-
-def _styled(look: Look, parent: Look, declared: list[css.Declaration]) -> Look:
+def _styled(parent: Look, declared: list[Declaration]) -> Look:
     """Of two declarations the later wins, unless only the earlier is important."""
     style = {name: value for _, name, value in sorted(declared, key=itemgetter(0))}
-    if css.is_out_of_sight(style):
+    if parent.removed or css.is_out_of_sight(style):
         return _REMOVED
-    _, _, invisible, squashed, font_pixels, colour, background, link_colour = look
-    if "font-size" in style:
-        factor, pixels = style["font-size"]
-        font_pixels = factor * parent.font_pixels + pixels
-    if "color" in style:
-        colour = parent.colour if style["color"] == "inherit" else style["color"]
+    factor, pixels = style.get("font-size", (1, 0))
+    font_pixels, background = factor * parent.font_pixels + pixels, parent.background
+    colour = style.get("color", "inherit")
+    colour = parent.colour if colour == "inherit" else parent.link_colour if colour == "link" else colour
     if style.get("background-image"):
         background = None
     elif fill := style.get("background-color"):
         background = colour if fill == "currentcolor" else css.over(fill, background)
-    invisible, squashed = not style.get("visibility", not invisible), style.get("line-height", squashed)
+    invisible, squashed = not style.get("visibility", not parent.invisible), style.get("line-height", parent.squashed)
     is_faint = font_pixels < _SMALLEST_FONT_PIXELS or (colour and css.is_faint(colour, background))
     is_seen = not (invisible or squashed or is_faint)
-    return Look(is_seen, False, invisible, squashed, font_pixels, colour, background, link_colour)
+    return Look(
+        is_seen, False, invisible, squashed, font_pixels, colour, background, style.get("link", parent.link_colour)
+    )
 
 
 def _tree(html: str, allowance: Allowance) -> LexborNode | None:
     """None if the page is past a limit."""
     tags = html.count("<")
-    if html and (tags > allowance.tags or (copied := tags * _reopened_bytes(html)) > allowance.copied_bytes):
-        return None
-    allowance.copied_bytes -= copied if html else 0
-    # Webmail, too, puts a mail inside its own body. So a <frameset> swallows no text, and classes match in any case.
-    root = LexborHTMLParser("<body>" + html, options=LexborDocumentOptions.WO_EVENTS).root
-    if root and tags > limits.HTML_DEPTH and root.css_first("*>" * limits.HTML_DEPTH + "*"):
+    if tags > allowance.tags or (copied := tags * _reopened_bytes(html)) > allowance.copied_bytes:
         return None
     allowance.tags -= tags
-    return root
+    allowance.copied_bytes -= copied
+    # Webmail, too, puts a mail inside its own body. So a <frameset> swallows no text, and classes match in any case.
+    root = LexborHTMLParser("<body>" + html, options=LexborDocumentOptions.WO_EVENTS).root
+    return None if root and tags > limits.HTML_DEPTH and root.css_first("*>" * limits.HTML_DEPTH + "*") else root
 
 
 def _reopened_bytes(html: str) -> float:
@@ -262,14 +222,13 @@ def _reopened_bytes(html: str) -> float:
     A formatting element that is left open, such as <font>, is copied into each paragraph that follows. That holds for
     one link at a time, and for three that are alike. A few kilobytes of them could fill gigabytes.
     """
-    names = "|".join(_REOPENED) + ("" if len(html) < _SMALL_PAGE else r"|/?[a-z][^\s/>]*+")
     left_open: dict[str, int] = {}
     scanned = 0
-    for found in re.finditer(_TAG % names, html):
-        tag, name, tag_end, closed = found.groups()
+    for found in re.finditer(_TAG % (_REOPENED, "" if len(html) < _SMALL_PAGE else r"|/?[a-z][^\s/>]*+"), html):
+        tag, is_reopened, tag_end, closed = found.groups()
         if tag_end is None or (scanned := scanned + len(tag)) > 4 * len(html):
             return float("inf")
-        if not closed and name.lower() in _REOPENED:
+        if is_reopened and not closed:
             left_open[tag] = min(left_open.get(tag, 0) + 1, 3)
     link = others = 0
     for tag, count in left_open.items():
@@ -279,12 +238,17 @@ def _reopened_bytes(html: str) -> float:
 
 
 def _rules_by_element(root: LexborNode, allowance: Allowance) -> dict[int, list[Rule]]:
+    """The rules that may apply to each element, the weakest first."""
     by_element: dict[int, list[Rule]] = {}
     if not (sheets := root.css("style")):
         return by_element
     classes = " ".join([node.attrs["class"] or "" for node in root.css("[class]")]).lower()
     size = len(classes) + 20 * (limits.HTML_TAGS - allowance.tags)
-    for _, selector, rule in sorted(_rules(sheets, set(classes.split()), allowance), key=itemgetter(0)):
+    in_use = set(classes.split())
+    rules = chain(
+        *(css.rules(sheet.text(), sheet.attributes.get("media") or "", in_use, allowance) for sheet in sheets)
+    )
+    for _, selector, rule in sorted(rules, key=itemgetter(0)):
         # A browser also drops a selector that it cannot parse.
         with suppress(SelectolaxError):
             # For each element that fits a selector's last part, Lexbor may search the whole page for the rest.
@@ -296,52 +260,3 @@ def _rules_by_element(root: LexborNode, allowance: Allowance) -> dict[int, list[
             for node in root.css(selector) if nodes and last != selector else nodes:
                 by_element.setdefault(node.mem_id, []).append(rule)
     return by_element
-
-
-def _rules(
-    sheets: list[LexborNode], classes: set[str], allowance: Allowance
-) -> Iterator[tuple[tuple[int, ...], str, Rule]]:
-    """The precedence, selector and rule of all that bear on sight on a screen, and name only classes in use."""
-    for sheet in sheets:
-        allowance.style_characters -= len(source := sheet.text())
-        for selectors, block, condition in css.rules(
-            source if allowance.has_style_left() else "", sheet.attributes.get("media") or ""
-        ):
-            allowance.style_rules -= 1 + selectors.count(",") + len(selectors) // 100
-            if allowance.style_rules < 0:
-                return
-            # What stands in brackets is left out, which can only widen a selector.
-            bare = re.sub(r"\([^()]*+\)", "", selectors) if "(" in selectors else selectors
-            wanted = [one for one in bare.split(",") if classes.issuperset(_CLASS.findall(one))]
-            if not wanted or (media := condition.split()) == ["@media", "print"]:
-                continue
-            declared = css.declarations(block)
-            if "prefers-color-scheme" in condition and "dark" in condition:
-                declared = frozenset([one for one in declared if not one[1].startswith(("color", "background"))])
-            always = media in ([], ["@media", "all"], ["@media", "screen"]) and bare is selectors
-            for written in wanted if declared else ():
-                if not (":" in written and re.search(_NOT_AT_REST, written)):
-                    selector, is_exact = _simplified(written)
-                    precedence = written.count("#"), written.count("."), len(written.split())
-                    yield precedence, selector, (always and is_exact, declared)
-
-
-def _simplified(written: str) -> tuple[str, bool]:
-    """A selector of at most two parts that matches at least as much, and whether it matches no more.
-
-    Lexbor's time is exponential in the number of parts.
-    """
-    selector = written.replace(":root", "html")
-    if "[" in selector or ":" in selector:
-        selector = re.sub(r"\[class~?=\s*+([\w-]++)\s*+\]", r".\1", selector)
-        selector = re.sub(
-            r"\[class[*^$|]=\s*+([\w-]++)[^\]]*+\]|(\[[\w-]*+)[^\]]*+\]?",
-            lambda found: f'[class*="{found[1]}"i]' if found[1] else found[2] + "]",
-            selector,
-        )
-        selector = re.sub(r"(?<=[^\s>+~]):[\w-]*+|(:)[\w-]*+", lambda found: "*" if found[1] else "", selector)
-    parts = re.findall(r"([^\s>+~]++)\s*+([>+~]?)", selector)
-    if len(parts) <= 2:
-        return " ".join([word for part in parts for word in part if word]), "[" not in written and ":" not in written
-    ancestors = [name for name, combinator in parts[:-1] if combinator in ("", ">")]
-    return " ".join([*ancestors[:1], parts[-1][0]]), False

@@ -81,8 +81,8 @@ def test_an_element_that_shows_little_has_room_for_little(tag):
 PAST_A_LIMIT = {
     "tags": "<br>" * limits.HTML_TAGS,
     "depth": "<div>" * 2 * limits.HTML_DEPTH,
-    "attributes": "<p " + " ".join(f"a{n}" for n in range(20_000)) + ">",
-    "attributes behind a comment": '<!-- <p a=" --><p b=">" ' + " ".join(f"a{n}" for n in range(20_000)) + ">",
+    "attributes": "<p " + " ".join(f"a{n}" for n in range(13_000)) + ">",
+    "attributes behind a comment": '<!-- <p a=" --><p b=">" ' + " ".join(f"a{n}" for n in range(13_000)) + ">",
     "elements left open": "<p>" + "".join(f"<b id={n}>" for n in range(400)) + "<p> " * 5_000,
     "a long link left open": f"<p><a href='{'a' * 60_000}'>" + "<p> " * 5_000,
 }
