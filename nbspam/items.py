@@ -20,7 +20,8 @@ DRAFTS_FOLDER = "drafts folder"
 
 BLOCK_BYTES = 2**16
 _CHUNK_MESSAGES = 1_000
-_CHUNK_BYTES = 125_000
+_CHUNK_BYTES = 200_000
+_DEAR_BYTES = 3_000
 
 _GZIP, _ZSTD, _DOVECOT_LZ4 = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"Dovecot-LZ4\r\x2a\x9b\xc5"
 # Dovecot may store each message in one of these, or in bzip2.
@@ -92,7 +93,9 @@ def chunks(items: Iterable[Item | Skipped]) -> Iterator[list[Item | Skipped]]:
     size = 0
     for item in items:
         chunk.append(item)
-        size += len(item.content) if isinstance(item, Item) else 0
+        length = len(item.content) if isinstance(item, Item) else 0
+        # Only the start of a text gives tokens, so the rest of a message takes far less work.
+        size += min(length, _DEAR_BYTES) + length // 16
         if size >= _CHUNK_BYTES or len(chunk) == _CHUNK_MESSAGES:
             yield chunk
             chunk, size = [], 0

@@ -103,8 +103,11 @@ def find_positions(column: Column, keys: Sequence[int]) -> dict[int, int]:
 
 def find_value(keys: Column, values: Column, key: int) -> Any:
     """The value of a key in a table of two columns, or None."""
-    found = find_positions(keys, [key])
-    return values.at([found[key]])[0] if found else None
+    if not len(keys):
+        return None
+    place = bisect_left(listed := keys.unchecked(), key, 0, len(listed) - 1)
+    keys.check((max(place - 1, 0), place))
+    return values.at([place])[0] if listed[place] == key else None
 
 
 Aliases = Callable[[Message], Sequence[int]]

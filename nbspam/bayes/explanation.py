@@ -166,11 +166,12 @@ def _descriptions(message: Message) -> dict[str, str]:
     relays = re.findall(r"(?m)^received: from (\S+)", message.headers)
     hosts = [token.removeprefix("link:") for token in message.markup.split() if token.startswith("link:")]
     built = ["HTML" if "type:text/html" in message.markup else "plain text", f"{len(message.body):,} characters"]
+    unshown = len(" ".join(message.doubtful.split()))
     return {
         "sender": f"{message.sender_name} {sender_address(message)}".strip(),
         "route": _some(relays[::-1]),
         "links": _some(hosts) or "none",
-        "layout": ", ".join(built + [f"{len(message.doubtful):,} more not shown"] * bool(message.doubtful)),
+        "layout": ", ".join(built + [f"{unshown:,} more not shown"] * bool(unshown)),
         "header": "its other fields",
     }
 

@@ -16,6 +16,7 @@ from nbspam.delivery.stamp import Stamp
 from nbspam.errors import UsageError, listed
 from nbspam.inspection import Summary, TokenFacts, summarise, token_facts
 from nbspam.mail.message import Message, read
+from nbspam.mail.spelling import normalize
 from nbspam.store.files import model_path
 from nbspam.store.loading import open_model
 
@@ -149,7 +150,7 @@ def show_token(facts: TokenFacts) -> None:
 
 def text_fields(message: Message) -> dict[str, str]:
     names = ("subject", "body", "attachments", "markup", "headers", "alt")
-    return {name: getattr(message, name) for name in names} | {"unshown": message.doubtful}
+    return {name: getattr(message, name) for name in names} | {"unshown": normalize(message.doubtful)}
 
 
 def show_text(message: Message) -> None:
@@ -161,9 +162,9 @@ def show_text(message: Message) -> None:
     say(message.body)
     if message.alt:
         say(f"In place of images: {message.alt}")
-    if message.doubtful:
+    if doubtful := normalize(message.doubtful):
         say()
-        say(f"Perhaps not shown by a mail reader: {message.doubtful}")
+        say(f"Perhaps not shown by a mail reader: {doubtful}")
 
 
 def show_explanation(explanation: Explanation, stamp: Stamp | None, as_tokens: bool) -> None:

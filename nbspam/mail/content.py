@@ -22,7 +22,6 @@ _HOST = re.compile(r"\s*(?:\w+:)?//(?:[^/@]*@)?([\w.-]+)")
 # Mail has no folder for a link to be relative to, so mail readers take "example.com/a" for a host and a path.
 _BARE_HOST = r"(?i)\s*((?:[\w-]++\.)+(?!html?\b|php|aspx?\b|gif|jpe?g|png)[a-z]{2,}+)(?:[/?#]|:\d|\s*$)"
 _LINK_IN_TEXT = re.compile(r"://[^\s<>\"]+")
-_MAY_WRAP = re.compile(r"http|url=|domain=|ahr0c")
 # Proofpoint writes "-3A__" for "://", and "_" for any other "/".
 _INNER_HOST = r"(?i)(?:https?(?:://|-3A__)(?:[^/@?&]{0,64}@)?|[?&](?:url|domain)=)((?:[a-z0-9-]++\.)+[a-z0-9-]++)"
 _HOST_CHARACTERS = 300
@@ -215,7 +214,7 @@ def _hosts_of(links: Iterable[str], base: str = "") -> list[str]:
 def _wrapped_hosts(link: str) -> list[str]:
     """Where a link goes on to, if it is a redirect or a link scanner's, and carries its target along."""
     rest = link[len("https://") : _LONGEST_LINK]
-    if not _MAY_WRAP.search(rest.lower()):
+    if not ("http" in (lower := rest.lower()) or "url=" in lower or "domain=" in lower or "ahr0c" in lower):
         return []
     # Each wrapper escapes the link once more.
     for _ in range(_MOST_WRAPPERS):

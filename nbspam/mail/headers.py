@@ -171,6 +171,8 @@ def mailboxes(value: str) -> list[Mailbox]:
     return [mailbox for mailbox in (*found, _mailbox(tokens)) if any(mailbox)]
 
 
+# The same few senders, lists and return paths come again and again.
+@lru_cache(maxsize=256)
 def sole_address(value: str) -> str:
     """Empty if the field has several, since mail readers differ in which of them they show."""
     found = [mailbox.address for mailbox in mailboxes(value) if mailbox.address]

@@ -24,6 +24,8 @@ _WHITE_SPACE = b" \t\r\n"
 _BLOCK_BYTES = 2**20
 _MOST_WORDS = 100_000
 
+# Searching for ">" first would stop at every tag.
+_QUOTED_FROM = re.compile(rb"From (?<=>From )")
 # Whatever is cut ends a line, and what is left of that line must not turn into a boundary.
 _GAP = b"[cut]\n"
 
@@ -46,7 +48,7 @@ _AUTOMATIC_TEXT = (
 
 
 class Message(NamedTuple):
-    """What was read from a mail or a plain text. All text is normalised."""
+    """What was read from a mail or a plain text. All text is normalised, except `doubtful`."""
 
     subject: str = ""
     body: str = ""
@@ -58,7 +60,10 @@ class Message(NamedTuple):
     headers: str = ""
     """One "name: value" line for each field that is learned."""
     doubtful: str = ""
-    """The text that a person may never see: hidden, faint or clipped, or in an alternative that is not shown."""
+    """The text that a person may never see: hidden, faint or clipped, or in an alternative that is not shown.
+
+    No verdict reads it, so it is left as it was written.
+    """
     alt: str = ""
     """The text that stands in for images."""
     sender_name: str = ""
@@ -138,7 +143,7 @@ def _read_mail(fields: Fields, body: Span, stamp: tuple[tuple[str, str], ...]) -
         attachments=normalize(" ".join(content.file_names())),
         markup=normalize(" ".join(sorted(content.markup))),
         headers=marks.learned_fields(fields, content.charset),
-        doubtful=normalize(" ".join(content.doubtful)),
+        doubtful=" ".join(content.doubtful).strip(),
         alt=normalize(" ".join(content.alt)),
         sender_name=normalize(headers.decode(" ".join([name for name, _ in senders]), content.charset)),
         attributes=normalize(" ".join(sorted(content.attributes))),
@@ -157,7 +162,7 @@ def _as_sent(raw: bytes) -> bytes:
 
 
 def _without_mbox_quoting(raw: bytes) -> bytes:
-    return re.sub(rb"(?m)^>++From ", b"From ", raw, count=limits.TEXT_CHARACTERS) if b">From " in raw else raw
+    return re.sub(rb"(?m)^>++From ", b"From ", raw, count=limits.TEXT_CHARACTERS) if _QUOTED_FROM.search(raw) else raw
 
 
 def _fields_and_body(raw: bytes) -> tuple[Fields, Span]:

@@ -8,13 +8,13 @@ Tokens are UTF-8 bytes, because bytes are what is hashed and they split several 
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, lru_cache
-from itertools import pairwise, repeat
+from itertools import filterfalse, pairwise, repeat
 from operator import add
 
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from nbspam.mail.message import Message
-from nbspam.mail.spelling import Segmenter, folded, simplified
+from nbspam.mail.spelling import Segmenter, folded, has_han, past_ascii, simplified
 
 VERSION = 3
 """Raise this when reading improves. `inspect` then tells the owners of older models that training again would gain."""
@@ -34,6 +34,8 @@ _OPENING_CHARACTERS = 80
 # A subject or the names of attachments come first, and must not crowd out the body.
 _LEAD_CHARACTERS = 400
 _HEADER_WORDS = 40
+# So few past ASCII, such as quotation marks, are quicker replaced one by one than searched for.
+_FEW_CHARACTERS = 200
 
 
 def _spaces_but(kept: bytes) -> bytes:
@@ -52,9 +54,12 @@ _SHAPES = bytes.maketrans(
 def words(text: str, segmenter: Segmenter) -> list[bytes]:
     """Case-folded words, with no punctuation."""
     text = text.casefold()
-    if not text.isascii():
+    if has_han(rest := past_ascii(text)) or len(rest) > _FEW_CHARACTERS:
         text = segmenter.spaced(re.sub(r"[^\w\0-\x7f]", " ", text))
-    return text.encode().translate(_WORD_BYTES).split()
+    else:
+        for char in filterfalse(str.isalnum, set(rest)):
+            text = text.replace(char, " ")
+    return text.encode(errors="ignore").translate(_WORD_BYTES).split()
 
 
 def undisguised_words(text: str, segmenter: Segmenter) -> list[bytes]:

@@ -144,7 +144,7 @@ def test_html_inside_rtf_is_judged_as_html():
         rb"\htmlrtf0 {\*\htmltag72 </p>}{\*\htmltag241 <style>b\{color:white\}</style>}{\*\htmltag84 <b>}more"
         rb"{\*\htmltag92 </b>}seen {\*\htmltag84 &amp;}\htmlrtf &\htmlrtf0  heard}",
     )
-    assert (message.body, message.doubtful) == ("seen & heard", "salad more")
+    assert (message.body, message.doubtful.split()) == ("seen & heard", ["salad", "more"])
 
 
 @pytest.mark.parametrize("media_type", [b"image/svg+xml; name=a.svg", b"application/octet-stream; name=a.svg"])

@@ -2,10 +2,12 @@ import pytest
 
 from nbspam import limits
 from nbspam.mail.message import read
+from nbspam.mail.spelling import normalize
 
 
 def page(html):
-    return read(f"Content-Type: text/html; charset=utf-8\n\n{html}".encode())
+    message = read(f"Content-Type: text/html; charset=utf-8\n\n{html}".encode())
+    return message._replace(doubtful=normalize(message.doubtful))
 
 
 HIDING_STYLES = [
