@@ -4,8 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, mailbox, methods, robustness, scale, situations, speed
-from benchmarks.corpora import ALL, UNTOUCHED, unpack
+from benchmarks import accuracy, mailbox, methods, robustness, scale, situations, speed
+from benchmarks.corpora import ALL, UNTOUCHED, modern_mail, unpack
 
 PARTS = {
     "untouched": accuracy.beside_the_best_peer,
@@ -15,8 +15,7 @@ PARTS = {
     "methods": methods.run,
     "mailbox": mailbox.run,
     "year": mailbox.year,
-    "speed": speed.run,
-    "commands": commands.run,
+    "speed": lambda corpora, folder: speed.run(corpora, modern_mail(Path(sys.argv[1]), folder), folder),
     "scale": scale.run,
     "sort": mailbox.speed,
 }

@@ -31,17 +31,27 @@ class Split(NamedTuple):
 
 
 def unpack(given: Path, scratch: Path, archive: str, names: tuple[str, ...]) -> dict[str, Split]:
+    given = _unpacked(given, scratch, archive, names)
+    return {name: Split(*(next((given / name).glob(f"{part}*")) for part in Split._fields)) for name in names}
+
+
+def modern_mail(given: Path, scratch: Path) -> Path:
+    """It has a folder for each kind of mail, and no split."""
+    return _unpacked(given, scratch, "modern.tar.xz", ("modern",)) / "modern"
+
+
+def _unpacked(given: Path, scratch: Path, archive: str, names: tuple[str, ...]) -> Path:
     """`given` holds the archive, or what that unpacks to."""
     if (given / archive).exists():
         subprocess.run(["tar", "-xf", given / archive, "-C", scratch], check=True)
         given = scratch
     if missing := [name for name in names if not (given / name).is_dir()]:
         sys.exit(f"{given} has neither {archive} nor {', '.join(missing)}. See docs/accuracy.md.")
-    return {name: Split(*(next((given / name).glob(f"{part}*")) for part in Split._fields)) for name in names}
+    return given
 
 
-def median_spam(split: Split, html: bool = False) -> Path:
-    paths = [path for path in split.test.glob("spam/*") if not html or b"text/html" in path.read_bytes()]
+def median_spam(split: Split) -> Path:
+    paths = list(split.test.glob("spam/*"))
     return sorted(paths, key=lambda path: (path.stat().st_size, path.name))[len(paths) // 2]
 
 

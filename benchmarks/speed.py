@@ -18,10 +18,10 @@ SKLEARN = [sys.executable, sklearn_peers.__file__]
 BOGOFILTER_VERDICTS = (0, 1, 2)
 
 
-def run(corpora: dict[str, Split], folder: Path) -> None:
+def run(corpora: dict[str, Split], modern: Path, folder: Path) -> None:
     if not have("time", "bogofilter", "spamc", "rspamd", "redis-server"):
         return
-    chinese, english, modern = corpora["zh-mail"], corpora["en-mail"], corpora["modern"].train
+    chinese, english = corpora["zh-mail"], corpora["en-mail"]
     newsletters = sorted((modern / "newsletters-whole").iterdir())
     spam = sorted((modern / "list-spam").iterdir())
     by_size = sorted(newsletters, key=lambda path: path.stat().st_size)
