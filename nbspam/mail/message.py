@@ -128,11 +128,14 @@ def _read_bytes(raw: bytes) -> Message:
     return Message(body=text, identity=_text_identity(sent.removeprefix(BOM_UTF8)), raw_fields=stamp, unread=unread)
 
 
-def _read_mail(fields: Fields, body: Span, stamp: tuple[tuple[str, str], ...]) -> Message:
+def _read_mail(fields: Fields, body: Span, outer_fields: tuple[tuple[str, str], ...]) -> Message:
     splitter, root, reports = Splitter(), Part.of(fields, body), []
     while wrapped := _wrapped_by_spamassassin(root, splitter):
         report, original_fields, root = wrapped
-        reports += [report] * _was_relayed(fields)
+        if _was_relayed(fields):
+            reports.append(report)
+            # Whoever sent the wrapper could write any results into the original, so those of the wrapper come first.
+            outer_fields += tuple([pair for pair in fields if pair[0] == "authentication-results"])
         fields = original_fields
     field, content = root.field, Content(splitter, root, reports)
     senders = headers.mailboxes(field["from"]) if "from" in field else []
@@ -149,7 +152,7 @@ def _read_mail(fields: Fields, body: Span, stamp: tuple[tuple[str, str], ...]) -
         attributes=normalize(" ".join(sorted(content.attributes))),
         layout=_layout(field, sender, content),
         identity=_mail_identity(field, root.body),
-        raw_fields=(*stamp, *fields),
+        raw_fields=(*outer_fields, *fields),
         unread=tuple(sorted(span for span in content.unread if span.data is body.data)),
     )
 

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from nbspam.mail.marks import without_tags
-from nbspam.mail.message import read
+from nbspam.mail.message import FAILED, read, sender_proof
 
 ORIGINAL = b"Received: from a.example by mx\nFrom: a@example.com\nSubject: Cheap pills\nMessage-ID: <1@a>\n\nBuy now\n"
 
@@ -98,6 +98,12 @@ def wrapped(original, kind=b"message/rfc822", sender=b"a@example.com"):
 )
 def test_the_report_of_spamassassin_is_taken_off(raw):
     assert read(raw) == read(ORIGINAL)
+
+
+def test_a_forged_wrapper_cannot_vouch_for_its_sender():
+    results = b"Authentication-Results: mx; dmarc=%b\n"
+    outer = results % b"fail" + b"Received: from far.example by mx with ESMTP\n"
+    assert sender_proof(read(outer + wrapped(b"\n" + results % b"pass" + ORIGINAL))) == FAILED
 
 
 def test_a_forged_report_hides_no_pitch():
