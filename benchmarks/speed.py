@@ -13,7 +13,7 @@ from benchmarks.corpora import Split, items, median_spam
 from benchmarks.processes import Command, have, nbspam, race, race_heading, result
 from nbspam.items import Item
 
-CLICK = ("`import click`", [Command([sys.executable, "-c", "import click"])])
+CLICK = Command([sys.executable, "-c", "import click"])
 SKLEARN = [sys.executable, sklearn_peers.__file__]
 BOGOFILTER_VERDICTS = (0, 1, 2)
 
@@ -24,8 +24,6 @@ def run(corpora: dict[str, Split], modern: Path, folder: Path) -> None:
     chinese, english = corpora["zh-mail"], corpora["en-mail"]
     newsletters = sorted((modern / "newsletters-whole").iterdir())
     spam = sorted((modern / "list-spam").iterdir())
-    by_size = sorted(newsletters, key=lambda path: path.stat().st_size)
-    usual = {"a newsletter": by_size[len(by_size) // 2], "English": median_spam(english)}
     nbspam("train", chinese.train, english.train, "-m", model := folder / "both.npz").seconds()
 
     race_heading("Beside the peers")
@@ -40,19 +38,28 @@ def run(corpora: dict[str, Split], modern: Path, folder: Path) -> None:
         _beside_rspamd(name, items(split.train), [item.content for item in items(split.test)], folder)
     _beside_scikit_learn({"Chinese": chinese, "English": english}, folder)
     race_heading("One process a message")
-    _one_process_a_message(
-        usual | {"Chinese": median_spam(chinese), "the largest newsletter": by_size[-1]}, model, folder
-    )
+    _one_process_a_message(newsletters, english, chinese, model, folder)
     race_heading("A new user's first wait")
     _first_wait(newsletters, spam, folder)
 
 
-def _one_process_a_message(mails: dict[str, Path], model: Path, folder: Path) -> None:
+def _one_process_a_message(newsletters: list[Path], english: Split, chinese: Split, model: Path, folder: Path) -> None:
     (unlabelled := folder / "unlabelled.eml").write_bytes(
-        mails["Chinese"].read_bytes().replace(b"; charset=gb2312", b"")
+        median_spam(chinese).read_bytes().replace(b"; charset=gb2312", b"")
     )
-    for kind, path in (mails | {"Chinese with no charset named": unlabelled}).items():
-        race(f"`filter`, {kind}", [nbspam("filter", "-m", model, stdin=path)], *CLICK, runs=41)
+    for kind, mails in {
+        "a newsletter": newsletters[::5],
+        "English": sorted(english.test.glob("*/*"))[::20],
+        "Chinese": sorted(chinese.test.glob("*/*"))[::30],
+        "Chinese with no charset named": [unlabelled] * 9,
+    }.items():
+        pairs = [(nbspam("filter", "-m", model, stdin=mail), CLICK) for mail in mails]
+        result(f"`filter`, {kind}", "`import click`", *_medians(pairs), *map(Command.megabytes, pairs[0]))
+
+
+def _medians(pairs: list[tuple[Command, Command]]) -> list[float]:
+    """The median time of each side, over many mails."""
+    return list(map(median, zip(*[(ours.seconds(), theirs.seconds()) for ours, theirs in pairs], strict=True)))
 
 
 def _copies(mails: list[Path], count: int, folder: Path, suffix: str = ".eml") -> list[Path]:
@@ -86,12 +93,9 @@ def _beside_bogofilter(english: Split, newsletters: list[Path], model: Path, fol
         spamc = ["spamc", "-x", "-c", "-d", "127.0.0.1", "-p", server.port]
         for kind, mails in (("a newsletter", newsletters), ("English", sorted(english.test.glob("*/*"))[::4])):
             # The server would be quicker on a mail that it has just seen, so each is sent once.
-            times = [
-                (Command(spamc, mail, (0, 1)).seconds(), Command(bogofilter, mail, BOGOFILTER_VERDICTS).seconds())
-                for mail in mails
-            ]
-            memory = server.megabytes(), Command(bogofilter, mails[0], BOGOFILTER_VERDICTS).megabytes()
-            result(f"`spamc -c` against `serve`, {kind}", "bogofilter", *map(median, zip(*times, strict=True)), *memory)
+            pairs = [(Command(spamc, mail, (0, 1)), Command(bogofilter, mail, BOGOFILTER_VERDICTS)) for mail in mails]
+            task = f"`spamc -c` against `serve`, {kind}"
+            result(task, "bogofilter", *_medians(pairs), server.megabytes(), pairs[0][1].megabytes())
     taught = folder / "taught.npz"
     learn, theirs = (
         nbspam("learn", "spam", "-m", taught, stdin=median_spam(english)),

@@ -29,7 +29,7 @@ from nbspam.store.loading import (
 )
 
 # Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
-_WARM_UP = 'Content-Type: text/html; charset=utf-8\n\n<p style="color:red">預熱 warm</p>'
+_WARM_UP = 'Content-Type: text/html\n\n<p style="color:red">我們的服務正在預熱 warm</p>'.encode("gbk")
 
 
 # Some file systems ignore case, so capitals are escaped. So are a first dot, which hides a file, and a first dash.
