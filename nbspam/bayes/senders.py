@@ -10,6 +10,7 @@ sender with too little good mail to be trusted has a 0.
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from nbspam.bayes.data import ModelData, Rule, Table, find_value
@@ -104,6 +105,14 @@ def list_entries(rules: Iterable[Rule]) -> dict[str, str]:
     return {entry: action for entry, action in {rule.entry: rule.action for rule in rules}.items() if action != UNLIST}
 
 
+def spelled(address: str) -> str:
+    """With its domain in ASCII, as the lists have it."""
+    name, at, domain = address.rpartition("@")
+    with suppress(UnicodeError):
+        return address if domain.isascii() else name + at + domain.encode("idna").decode()
+    return address
+
+
 class Senders:
     """The records of a model, and of its base."""
 
@@ -130,16 +139,17 @@ class Senders:
         contact, sender = self._latest(key_of(address)), _key(address, proof)
         if contact == _NEVER_AGAIN:
             return None
-        # Writing to an address says nothing of mail that bears it but comes from another domain or through a list.
-        wrote_at = max(contact, 0) if proof in (PASSED, "") and not may_be_forged else 0
+        # Writing to an address says nothing of mail that bears it but comes by another way than its good mail does.
+        is_usual = not may_be_forged and (proof in (PASSED, "") or self._has_sent_good_mail(sender))
+        wrote_at = max(contact, 0) if is_usual else 0
         filed, by_hand = self._latest(sender), self._latest(sender ^ _BY_HAND)
         junked_at, blocked_at = -min(filed, by_hand, contact, 0), -self._latest(sender ^ _BLOCKED)
         if self._judges_by_record and blocked_at > wrote_at:
             return "from a sender whom you have junked twice", True
-        if proof == FAILED:
-            return None
         if self._judges_by_record and by_hand > 0:
             return "from a sender whom you have rescued", False
+        if proof == FAILED:
+            return None
         if wrote_at and wrote_at >= junked_at:
             return "from someone you write to", False
         if self._judges_by_record and filed > junked_at:
@@ -150,7 +160,10 @@ class Senders:
 
     def _listing(self, address: str) -> tuple[str, str]:
         """The entry that is closest to the address wins: the address, its domain, and then each domain above that."""
-        labels = address.rpartition("@")[2].split(".") if self._listed else []
+        if not self._listed:
+            return "", ""
+        address = spelled(address)
+        labels = address.rpartition("@")[2].split(".")
         entries = [address, *("@" + ".".join(labels[start:]) for start in range(len(labels)))]
         return next(((self._listed[entry], entry) for entry in entries if entry in self._listed), ("", ""))
 

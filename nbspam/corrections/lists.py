@@ -6,7 +6,7 @@ from contextlib import suppress
 from unicodedata import normalize
 
 from nbspam.bayes.data import Rule
-from nbspam.bayes.senders import UNLIST, list_entries
+from nbspam.bayes.senders import UNLIST, list_entries, spelled
 from nbspam.bayes.settings import Settings
 from nbspam.errors import UsageError
 from nbspam.store.files import is_vacant
@@ -45,6 +45,6 @@ def _entry(typed: str) -> str:
         text = named[1]
     name, at, domain = text.rpartition("@")
     with suppress(UnicodeError):
-        if re.fullmatch(_ENTRY, entry := ("" if name == "*" else name) + at + domain.encode("idna").decode()):
-            return entry
+        if re.fullmatch(_ENTRY, name + at + domain.encode("idna").decode()):
+            return spelled(("" if name == "*" else name) + at + domain)
     raise UsageError(f'"{typed}" is neither an address nor a domain. Write ann@example.org or @example.org.')

@@ -36,6 +36,8 @@ _MESSAGE_ID = r"<([^<>\s]++)>"
 _TITLE_CHARACTERS = 200
 
 PASSED, FAILED = "passed", "failed"
+_RESULT = r"(?:^|;)\s*+(dmarc|spf)\s*+=\s*+(?:soft|hard)?(\w++)"
+_FAILURES = {("dmarc", "fail"), ("spf", "fail")}
 _PASSED_FOR = r"(?:^|;)\s*+(?:dkim|spf)\s*+=\s*+pass\b[^;]*?\s(?:header\.[di]|smtp\.mailfrom)\s*+=\s*+([^\s;]++)"
 _AUTOMATIC_FIELD = (
     r"(?im)^(?:auto-submitted:\s*+(?!no)|x-auto(?:reply|respond):|precedence:\s*+(?:bulk|junk|auto_reply)"
@@ -296,12 +298,14 @@ def sender_proof(message: Message) -> str:
     """
     address, proof = sender_address(message), ""
     fields = [_without_comments(value.lower()) for value in _values(message, "authentication-results")]
-    # Only the topmost field is the user's own server's. Those below may be the sender's, and can only do harm.
+    # Only the topmost field is surely the user's own server's. Those below may be the sender's, and prove nothing.
     if fields:
         passed = {registered_domain(domain) for domain in re.findall(_PASSED_FOR, fields[0])}
-        if re.search(r"(?:^|;)\s*+dmarc\s*+=\s*+pass\b", fields[0]) or registered_domain(address) in passed:
+        top, anywhere = (set(re.findall(_RESULT, text)) for text in (fields[0], ";".join(fields)))
+        if ("dmarc", "pass") in top or registered_domain(address) in passed:
             proof = PASSED
-        elif any(re.search(r"(?:^|[;\s])(?:dmarc|spf)\s*+=\s*+(?:soft|hard)?fail\b", field) for field in fields):
+        # Some servers write a field for each check. Forwarded mail then fails SPF in one, and passes DMARC in another.
+        elif _FAILURES & (top if ("dmarc", "pass") in anywhere and ("dmarc", "fail") not in anywhere else anywhere):
             return FAILED
         else:
             proof = "".join(f"@{domain}" for domain in sorted(passed))
@@ -342,7 +346,11 @@ def filed_log_odds(message: Message) -> float | None:
 
 
 def _values(message: Message, *names: str) -> list[str]:
-    return [value for name, value in message.raw_fields if name in names]
+    """The bytes of a field come as Latin-1, and an address may be in UTF-8."""
+    values = (value for name, value in message.raw_fields if name in names)
+    return [
+        value if value.isascii() else value.encode("latin-1", "replace").decode(errors="replace") for value in values
+    ]
 
 
 def date_of(message: Message) -> float | None:

@@ -168,7 +168,12 @@ class Pass:
         # Where the mail program marks nothing as read, staying in the inbox has to do.
         is_unmarked = not state.note("marks mail as read") and len(copies) >= FEWEST_MESSAGES
         recurring, good = state.recurring_senders(rules.RECURRING_MESSAGES) if copies else set(), []
+        # Some spam recurs too, so that says nothing in a folder that is over three quarters unopened one-off mail.
+        in_use = Counter[str]()
+        for record, copy in ((record, copy) for record, some in copies.items() for copy in some):
+            in_use[copy.folder] += 3 if record.sender in recurring or Flag.SEEN in flags[copy] else -1
         for record, some in copies.items():
+            recurs = record.sender in recurring and any(role(c) is Role.INBOX or in_use[c.folder] >= 0 for c in some)
             roles, found = self._roles(record), set[Flag]().union(*(flags[copy] for copy in some))
             # Mail that waits for its verdict is not learned first, except by --all if it was read or there is no model.
             if any(copy.is_new for copy in some) and not (self._options.all and (found or not self._model.exists())):
@@ -176,7 +181,7 @@ class Pass:
             if is_unmarked and roles[Role.INBOX]:
                 found.add(Flag.SEEN)
             has_settled = (record.settles_at or 0) <= settled_by
-            if rules.is_good(roles, found, recurs=record.sender in recurring, has_settled=has_settled):
+            if rules.is_good(roles, found, recurs=recurs, has_settled=has_settled):
                 good.append(record)
         return good
 
@@ -305,7 +310,7 @@ class Pass:
         state, sizes = self._state, self._model.sizes()
         if min(sizes.values()) < FEWEST_MESSAGES:
             if sizes[SPAM] < FEWEST_MESSAGES:
-                state.put_records(map(rules.to_train_on, self._as_junk_lies(state.settling())))
+                state.put_records(map(rules.to_train_on, self._unlike_ham(self._as_junk_lies(state.settling()))))
             self._learn()
             if self._model.sizes()[SPAM] >= FEWEST_MESSAGES:
                 state.put_records(map(rules.to_train_on, self._good(state.settling(), settled_by=math.inf)))
@@ -317,6 +322,14 @@ class Pass:
             self._report(TooLittleKnown(sizes[SPAM], sizes[HAM], FEWEST_MESSAGES))
             state.set_note("said too little at", fewest)
         return fewest >= FEWEST_MESSAGES
+
+    def _unlike_ham(self, records: list[Record]) -> list[Record]:
+        """Even a young model can tell that some of what a filter has junked looks like the user's good mail."""
+        if not records or not self._model.exists():
+            return records
+        model, copies = self._model.live.current(), self._to_learn(records)
+        read = self._reader.readable(list(copies))
+        return [copies[copy] for copy, (_, message) in read if model.judge([message])[0].log_odds >= 0]
 
     def _act_on(self, copy: Copy, message: "Message", verdict: "Verdict") -> None:
         """Every verdict passes through here."""

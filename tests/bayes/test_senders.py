@@ -78,6 +78,8 @@ def observe(path, label, *mails, **facts):
         (["mx; dkim=pass header.d=relay.example; spf=softfail"], "failed"),
         (["mx; dkim=none", "mx; dmarc=pass"], ""),
         (["mx; dkim=none", "mx; spf=fail"], "failed"),
+        (["mx; spf=fail", "mx; dmarc=pass"], "failed"),
+        (["mx; bimi=none", "mx; dmarc=pass", "mx; spf=softfail"], ""),
         (['mx; spf=none (a (b); dmarc=pass) smtp.mailfrom="; dmarc=pass"@evil.example'], ""),
     ],
 )
@@ -205,3 +207,22 @@ def test_junking_once_more_in_a_personal_model_leaves_a_block_and_a_rescue_lifts
     assert "junked twice" in reason(own, mail(9, LETTER))
     nbspam.learn("ham", mail(3), model=own)
     assert "rescued" in reason(own, mail(9)) and "junked twice" in reason(model, mail(9))
+
+
+def test_a_contact_whose_provider_signs_for_them_is_trusted_once_such_mail_is_kept(path):
+    head = "Authentication-Results: mx; dkim=pass header.d=provider.example\n"
+    assert reason(path, mail(1, head=head, sender="ann@example.net")) is None
+    observe(path, "ham", mail(0, LETTER, head, "ann@example.net"))
+    assert "write to" in reason(path, mail(1, head=head, sender="ann@example.net"))
+
+
+def test_a_sender_whose_mail_always_fails_spf_can_be_rescued(model):
+    head = "Authentication-Results: mx; spf=softfail\n"
+    nbspam.learn("ham", mail(0, head=head), model=model)
+    assert "rescued" in reason(model, mail(1, head=head))
+
+
+@pytest.mark.parametrize("sender", ["张三@例子.中国", "张三@xn--fsqu00a.xn--fiqs8s"])
+def test_a_chinese_address_is_allowed_in_either_spelling(cli, model, sender):
+    cli("allow", "张三@例子.中国", "-m", model)
+    assert "allow" in reason(model, mail(1, sender=sender))

@@ -80,12 +80,12 @@ def test_unread_spam_in_the_inbox_is_not_good_mail(person, sort, run_sort, model
     assert caught(person, sort, letters.many(10, "scam")) == 10
 
 
-@pytest.mark.parametrize("folder", [INBOX, "Filtered"])
+@pytest.mark.parametrize(("folder", "one_offs"), [(INBOX, 25), ("Filtered", 0)])
 def test_mail_that_is_never_opened_is_good_only_if_its_sender_recurs(
-    lived_in, sort, run_sort, letters, wait_days, folder
+    lived_in, sort, run_sort, letters, wait_days, folder, one_offs
 ):
     def deliver():
-        lived_in.fill(folder, letters.many(3, "shop", sender="news@example.org") + letters.many(25, "club"))
+        lived_in.fill(folder, letters.many(3, "shop", sender="news@example.org") + letters.many(one_offs, "club"))
         lived_in.fill(folder, letters.many(3, "club", sender="news@example.org", fields=FORGED))
 
     deliver()
@@ -192,3 +192,19 @@ def test_an_automatic_reply_teaches_nothing(lived_in, sort, letters):
     away = letters.one("scam", fields="Auto-Submitted: auto-replied\n").replace(b"me@home", b"pest@scam")
     lived_in.add(lived_in.sent, away, "S")
     assert sort() == [] and caught(lived_in, sort, letters.many(2, "scam", sender="pest@scam.example")) == 2
+
+
+def test_spam_that_recurs_in_a_folder_of_unopened_spam_teaches_nothing(lived_in, sort, letters, wait_days):
+    sort()
+    lived_in.fill("Filtered", letters.many(3, "scam", sender="deals@example.org") + letters.many(25, "scam"))
+    sort()
+    wait_days(4)
+    assert sort() == []
+
+
+def test_a_young_model_leaves_out_what_the_provider_junks_if_it_looks_good(person, sort, run_sort, letters):
+    person.fill(INBOX, letters.many(30, "work"), "S", days_ago=10)
+    person.fill(person.junk, letters.many(10, "scam"), days_ago=10)
+    sort()
+    person.fill(person.junk, letters.many(4, "work", sender="choir@example.org") + letters.many(15, "scam"))
+    assert sort().count("refreshed spam") == 15
