@@ -4,14 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, mailbox, methods, robustness, scale, situations, speed
-from benchmarks.corpora import ALL, UNTOUCHED, modern_mail, unpack
+from benchmarks import accuracy, lost, mailbox, methods, scale, situations, speed
+from benchmarks.corpora import ALL, LATER, modern_mail, unpack
 
 PARTS = {
-    "untouched": accuracy.beside_the_best_peer,
+    "lost": lambda corpora, folder: lost.run(corpora, modern_mail(Path(sys.argv[1]), folder), folder),
     "accuracy": accuracy.run,
     "situations": situations.run,
-    "robustness": robustness.run,
     "methods": methods.run,
     "mailbox": mailbox.run,
     "year": mailbox.year,
@@ -23,6 +22,8 @@ PARTS = {
 if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(PARTS):
     sys.exit(f"usage: {__doc__}\nThe parts are {', '.join(PARTS)}.")
 for part in sys.argv[2:] or PARTS:
-    needed = ("untouched.tar.xz", UNTOUCHED) if part == "untouched" else ("corpora.tar.xz", ALL)
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as folder:
-        PARTS[part](unpack(Path(sys.argv[1]), Path(scratch), *needed), Path(folder))
+        corpora = unpack(Path(sys.argv[1]), Path(scratch), "corpora.tar.xz", ALL)
+        if part in ("lost", "accuracy"):
+            corpora |= unpack(Path(sys.argv[1]), Path(scratch), "untouched.tar.xz", LATER)
+        PARTS[part](corpora, Path(folder))

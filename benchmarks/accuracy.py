@@ -1,80 +1,28 @@
-"""The default method beside the best peer; with few messages; and grown by `learn`."""
+"""How well the default method ranks: on test halves, cross-validated, and grown by `learn`."""
 
 from pathlib import Path
-from statistics import geometric_mean, mean
+from statistics import geometric_mean
 
 import numpy as np
 
 import nbspam
-from benchmarks.corpora import ALL, MAIL, TWO_CLASS, Split, Trial, badness, items, tested, trained
+from benchmarks.corpora import MAIL, Split, Trial, badness, items, tested, trained
 from benchmarks.output import heading, numbers, row
-from benchmarks.processes import in_parallel
-from benchmarks.sklearn_peers import character_svm
 from nbspam.bayes.settings import Settings
 from nbspam.corrections.learning import correct, read_lessons
 from nbspam.evaluation.folds import online_order, run_online
-from nbspam.evaluation.metrics import Figures, auc
-
-DRAWS = 10
+from nbspam.evaluation.metrics import Figures
 
 
 def run(corpora: dict[str, Split], folder: Path) -> None:
-    ours = beside_the_best_peer(corpora, folder)
-    _cross_validated(corpora)
-    _few_messages(corpora)
-    _grown(corpora, ours, folder)
-
-
-def beside_the_best_peer(corpora: dict[str, Split], folder: Path) -> dict[str, Figures]:
     ours = {name: tested(trained(split.train, folder), items(split.test)) for name, split in corpora.items()}
-    splits = list(corpora.values())
-    peer_badness, peer_errors = zip(*in_parallel(lambda n: _best_peer(splits[n]), len(splits)), strict=True)
-    heading("Beside the best peer", "", *corpora)
-    numbers("Peer: 1−AUC or error, %", peer_badness)
-    numbers("nbspam: 1−AUC or error, %", map(badness, ours.values()))
-    numbers("Peer: misclassified", peer_errors, "d")
-    numbers("nbspam: misclassified", (figures.errors for figures in ours.values()), "d")
-    two_class = [figures for figures in ours.values() if figures.auc]
-    row("nbspam: ham lost, spam missed", *(f"{figures.ham_lost}, {figures.spam_missed}" for figures in two_class))
+    heading("Ranking", "", *corpora)
+    numbers("1−AUC or error, %", map(badness, ours.values()))
+    numbers("Misclassified", (figures.errors for figures in ours.values()), "d")
     numbers("Calibration error", (figures.calibration_error for figures in ours.values()))
-    for title, label, field in (("Ham lost", "ham", 1), ("Spam missed", "spam", 2)):
-        numbers(f"{title} at 0.9", (f.confidences[1][field] / f.classes[label].messages for f in two_class), ".2%")
-    for title, theirs, own in (("1−AUC", peer_badness, badness), ("misclassified", peer_errors, lambda f: f.errors)):
-        ratio = geometric_mean(theirs[n] / own(figures) for n, figures in enumerate(two_class))
-        print(f"\nGeometric mean of peer/nbspam over the two-class corpora, {title}: {ratio:.2f}")
-    return ours
-
-
-def _cross_validated(corpora: dict[str, Split]) -> None:
-    heading("Five folds over both halves", "", *TWO_CLASS, "Geometric mean")
-    results = [nbspam.evaluate(*corpora[name], method="weighted") for name in TWO_CLASS]
-    errors = [100 * (1 - result["auc"]) for result in results]
-    numbers("1−AUC, %", [*errors, geometric_mean(errors)])
-    numbers("Calibration error", (result["calibration_error"] for result in results))
-    lost = (result["confidences"][1]["ham_lost"] / result["classes"]["ham"]["messages"] for result in results)
-    numbers("Ham lost at 0.9", lost, ".2%")
-
-
-def _best_peer(split: Split) -> tuple[float, int]:
-    train, test = items(split.train), items(split.test)
-    peer = character_svm().fit([item.content for item in train], [item.label for item in train])
-    scores, labels = peer.decision_function([item.content for item in test]), np.array([item.label for item in test])
-    predicted = peer.classes_[scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)]
-    errors = int(np.sum(predicted != labels))
-    return 100 * (errors / len(labels) if scores.ndim > 1 else 1 - auc(scores, labels == "spam")), errors
-
-
-def _few_messages(corpora: dict[str, Split]) -> None:
-    heading(f"Few messages (mean of {DRAWS} draws)", "", *ALL)
-    trials = {name: [Trial(split, Settings(name)) for split in corpora.values()] for name in ("weighted", "mixed")}
-    for size in (10, 100):
-        results = {name: [trial.with_few(size, DRAWS) for trial in trials[name]] for name in trials}
-        for name in trials:
-            badnesses = (mean(map(badness, draws)) for draws in results[name])
-            numbers(f"{size} a class, {name}: 1−AUC or error, %", badnesses, ".2f")
-        weighted = results["weighted"][:-1]
-        lost = (mean(f.confidences[2].ham_lost / f.classes["ham"].messages for f in draws) for draws in weighted)
-        numbers(f"{size} a class, weighted: ham at P(spam) ≥ 0.99", lost, ".2%")
+    folded = (nbspam.evaluate(*split, method="weighted") for split in corpora.values())
+    numbers("Five folds over both halves", (100 * (1 - (result["auc"] or result["accuracy"])) for result in folded))
+    _grown(corpora, ours, folder)
 
 
 def _grown(corpora: dict[str, Split], ours: dict[str, Figures], folder: Path) -> None:

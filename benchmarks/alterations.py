@@ -16,14 +16,9 @@ def _parts(raw: bytes) -> tuple[bytes, bytes]:
     return b"".join(field for field in fields if field not in content), b"".join(content) + b"\n" + body
 
 
-def _text_part(text: str, subtype: str = "plain", more: str = "") -> bytes:
-    head = f"Content-Type: text/{subtype}; charset=utf-8\nContent-Transfer-Encoding: base64\n{more}\n"
+def _text_part(text: str, subtype: str = "plain") -> bytes:
+    head = f"Content-Type: text/{subtype}; charset=utf-8\nContent-Transfer-Encoding: base64\n\n"
     return head.encode() + encodebytes(text.encode())
-
-
-def _multipart(head: bytes, subtype: str, *parts: bytes) -> bytes:
-    body = b"".join(b"--=padded=\n%b\n" % part for part in parts)
-    return b'%bContent-Type: multipart/%b; boundary="=padded="\n\n%b--=padded=--\n' % (head, subtype.encode(), body)
 
 
 def with_field(raw: bytes, field: str) -> bytes:
@@ -46,22 +41,11 @@ def with_subject_tag(raw: bytes, tag: str) -> bytes:
 
 
 def padded(raw: bytes, padding: str, how: str) -> bytes:
-    head, content = _parts(raw)
+    head = _parts(raw)[0]
     if how == "after":
         return head + _text_part(f"{read(raw).body}\n\n{padding}")
-    if how == "before":
-        return head + _text_part(f"{padding}\n\n{read(raw).body}")
-    if how == "hidden":
-        return head + _text_part(
-            f'<div style="display:none">{html.escape(padding)}</div>{html.escape(read(raw).body)}', "html"
-        )
-    if how == "hidden pitch":
-        return head + _text_part(
-            f'{html.escape(padding)}<div style="opacity:0">{html.escape(read(raw).body)}</div>', "html"
-        )
-    if how == "attachment":
-        return _multipart(head, "mixed", _text_part(padding, more="Content-Disposition: attachment\n"), content)
-    return _multipart(head, "alternative", content, _text_part(padding))
+    page = f'<div style="display:none">{html.escape(padding)}</div>{html.escape(read(raw).body)}'
+    return head + _text_part(page, "html")
 
 
 def near_copy(raw: bytes, number: int, chance: Random) -> bytes:

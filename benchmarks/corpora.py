@@ -20,8 +20,7 @@ from nbspam.sources.corpus import read_corpus
 MAIL = ("zh-mail", "en-mail", "enron")
 TWO_CLASS = (*MAIL, "zh-sms", "en-sms")
 ALL = (*TWO_CLASS, "zh-news")
-UNTOUCHED = ("enron-later", "youtube")
-"""These play no part in choosing anything."""
+LATER = ("enron-later", "youtube")
 SAMPLES = Path(__file__).parent.parent / "sample_corpus"
 
 

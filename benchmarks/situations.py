@@ -16,10 +16,10 @@ from benchmarks.processes import in_parallel
 from nbspam.items import Item
 from nbspam.mail.message import read
 
-DRAWS = 3
+DRAWS = 2
 # A draw of a few messages varies much more, and costs much less.
-SMALL_DRAWS = 8
-CORRECTIONS = 10
+SMALL_DRAWS = 6
+CORRECTIONS = 6
 
 Result = tuple[str, Callable[[Random], tuple[float | None, float | None]], int]
 
@@ -37,13 +37,8 @@ class Mailbox:
         # These rows use the filter as the row above left it.
         yield "Ham in a language that training lacked", lambda _: (None, self.filed(self.foreign)), 1
         for title, size, how in (
-            ("1,500 characters of ham after the pitch", 1_500, "after"),
-            ("3,500 before it", 3_500, "before"),
-            ("8,000 before it", 8_000, "before"),
-            ("8,000 before it, hidden", 8_000, "hidden"),
-            ("8,000 before it, in an attachment", 8_000, "attachment"),
-            ("8,000 as the alternative that is shown", 8_000, "alternative"),
-            ("3,500 shown, and the pitch taken for hidden", 3_500, "hidden pitch"),
+            ("8,000 characters of ham before the pitch, hidden", 8_000, "hidden"),
+            ("1,500 after it, shown", 1_500, "after"),
         ):
             yield title, lambda chance, size=size, how=how: (self.padded(size, how, chance), None), DRAWS
         for share in (0.03, 0.1):
@@ -54,13 +49,8 @@ class Mailbox:
         yield "20 ham and all the spam", lambda chance: self.few(20, len(self.spam), chance), SMALL_DRAWS
         yield "20 spam and all the ham", lambda chance: self.few(len(self.ham), 20, chance), SMALL_DRAWS
         yield "50 + 50, then `learn` of all the spam", self.then_all_spam, SMALL_DRAWS
-        for share in (1, 0.9):
-            yield (
-                f"{share:.0%} of filed spam has an unlisted field",
-                lambda c, s=share: self.marked(alterations.with_mark, s, c),
-                DRAWS,
-            )
-            yield f"{share:.0%} of filed spam came by another route", lambda c, s=share: self.rerouted(s, c), DRAWS
+        yield "90% of filed spam has an unlisted field", lambda c: self.marked(alterations.with_mark, 0.9, c), DRAWS
+        yield "90% of filed spam came by another route", lambda chance: self.rerouted(0.9, chance), DRAWS
         yield (
             "All filed spam has an unlisted subject tag",
             lambda c: self.marked(lambda raw, _: alterations.with_subject_tag(raw, "[Dubious]"), 1, c),

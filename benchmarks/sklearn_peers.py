@@ -26,24 +26,6 @@ def mail_text(raw: bytes) -> str:
     )
 
 
-def character_svm():
-    """The most accurate peer: an SVM on character 1- to 4-grams of a message's start, routed headers included."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer
-    from sklearn.svm import LinearSVC
-
-    def start(content: bytes | str) -> str:
-        if isinstance(content, str):
-            return f"\n{content}\n"
-        header = content.partition(b"\n\n")[0][:1_500].decode("latin-1") if b"Received:" in content else ""
-        return header + mail_text(content)[:3_000]
-
-    texts = FunctionTransformer(lambda contents: list(map(start, contents)))
-    grams = TfidfVectorizer(analyzer="char", ngram_range=(1, 4), binary=True)
-    return make_pipeline(texts, grams, LinearSVC(C=10, random_state=0))
-
-
 def _mail(train: str, test: str) -> list[str]:
     import jieba
     from sklearn.feature_extraction.text import CountVectorizer

@@ -202,7 +202,8 @@ def test_spam_that_recurs_in_a_folder_of_unopened_spam_teaches_nothing(lived_in,
     assert sort() == []
 
 
-def test_a_young_model_leaves_out_what_the_provider_junks_if_it_looks_good(person, sort, run_sort, letters):
+def test_a_young_model_leaves_out_what_the_provider_junks_if_it_looks_good(person, sort, model, letters):
+    model.unlink()
     person.fill(INBOX, letters.many(30, "work"), "S", days_ago=10)
     person.fill(person.junk, letters.many(10, "scam"), days_ago=10)
     sort()
