@@ -1,5 +1,6 @@
 """Look inside a model: its summary, or one token."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
@@ -25,6 +26,8 @@ class TokenFacts(NamedTuple):
     counts: dict[str, float]
     likelihood: dict[str, float]
     """Empty if the token is ignored."""
+    messages: dict[str, int] | None = None
+    """How many had it. Only the default method notes that, and only for words."""
 
 
 class Summary(NamedTuple):
@@ -84,7 +87,24 @@ def token_facts(model: Model, name: str) -> TokenFacts:
     if family == tokens.WORD:
         token = simplified(normalize(token)).casefold()
     keys = np.array(list(keys_of([token.encode(errors="ignore")], family)), np.uint64)
-    return _facts(model, keys, [tokens.token_name(family, token)])[0]
+    (facts,) = _facts(model, keys, [tokens.token_name(family, token)])
+    return facts._replace(messages=_messages_with(model, token, keys) if family == tokens.WORD else None)
+
+
+def _messages_with(model: TextModel, word: str, key: Keys) -> dict[str, int] | None:
+    """Training has noted its own. The corrections are read again."""
+    trained, messages = model.layers_below[0], Counter[str]()
+    if not model.settings.is_calibrated or (trained.classes and not trained.seen):
+        return None
+    if trained.seen and (position := find_keys(trained.seen["keys"].array(), key)[0]) >= 0:
+        messages.update(dict(zip(trained.classes, trained.seen["messages"].array()[:, position].tolist(), strict=True)))
+    labels = trained.labels()
+    for file in [model.base.data, model.data] if model.base else [model.data]:
+        for entry in journal.in_force(journal.from_columns(file.journal)).values():
+            if entry.label and word.encode(errors="ignore") in model.tokens(entry.message())[tokens.WORD]:
+                messages[entry.label] += 1
+                messages[labels.get(entry.digest, "")] -= file.trained is trained
+    return {name: max(messages[name], 0) for name in model.classes}
 
 
 def _most_telling(model: TextModel) -> dict[str, list[TokenFacts]]:

@@ -16,6 +16,7 @@ from nbspam.bayes.arrays import (
     find_keys,
     greatest,
     has_count,
+    spans,
     starts_of_runs,
 )
 from nbspam.bayes.data import Column, Layer, ModelData, Parameters
@@ -190,12 +191,26 @@ def trained_layer(tally: Tally, ledger: Ledger, to_sample: Batch | None) -> Laye
     layer = filled(layer, tally.vocabulary.where(kept), counts, ledger.take(order))
     if not to_sample:
         return layer
+    layer = _with_seen(layer, tally.vocabulary.keys, _messages_by_word(to_sample, tally.counts.shape))
     order = order[ledger.weights[order] > 0]
     most = _SAMPLED_MESSAGES // len(tally.classes)
     sample = to_sample.take(
         np.concatenate([order[ledger.labels[order] == n][:most] for n in range(len(tally.classes))])
     )
     return _with_sample(layer, sample.digests, Matrix(tally.vocabulary.keys[sample.matrix.tokens], sample.matrix.sizes))
+
+
+def _messages_by_word(batch: Batch, shape: tuple[int, ...]) -> Ints:
+    lengths, words = batch.matrix.sizes.sum(axis=1), batch.matrix.sizes[:, :1]
+    starts, messages = lengths.cumsum() - lengths, np.zeros(shape, np.int32)
+    only_words = Matrix(batch.matrix.tokens[spans(starts, starts + words[:, 0])], words)
+    batch._replace(matrix=only_words).add_to(messages, batch.copies)
+    return messages
+
+
+def _with_seen(layer: Layer, keys: Keys, messages: Ints) -> Layer:
+    kept = has_count(messages)
+    return layer._replace(seen={"keys": Column.of(keys[kept]), "messages": Column.of(messages.compress(kept, axis=1))})
 
 
 def filled(layer: Layer, vocabulary: Vocabulary, counts: Ints, ledger: Ledger) -> Layer:
@@ -240,13 +255,21 @@ def shares_of(rows: Ledger, counts: Ints, tokens: Ints) -> Iterator[tuple[int, I
 
 def without_messages(layer: Layer, keys_by_digest: dict[int, Keys]) -> Layer:
     """Take messages out of a trained layer for good, and with them the tokens that no other message has."""
-    ledger, counts, keys = Ledger.of(layer, layer.classes), layer.counts.array().copy(), layer.keys.array()
-    for digest, message in keys_by_digest.items():
-        positions, is_leaving = find_keys(keys, message), ledger.digests == digest
-        for label, tokens, amounts in shares_of(ledger.take(is_leaving), counts, positions[positions >= 0]):
-            counts[label, tokens] -= amounts
-    layer, kept = layer._replace(counts=Column.of(counts)), has_count(counts)
-    del counts, keys
+    ledger = Ledger.of(layer, layer.classes)
+
+    def subtracted(keys: Column, column: Column, rows: Ledger) -> Ints:
+        table, counts = keys.array(), column.array().copy()
+        for digest, message in keys_by_digest.items():
+            found = find_keys(table, message)
+            for label, tokens, amounts in shares_of(rows.take(rows.digests == digest), counts, found[found >= 0]):
+                counts[label, tokens] -= amounts
+        return counts
+
+    if layer.seen:
+        seen = subtracted(layer.seen["keys"], layer.seen["messages"], ledger._replace(weights=ledger.copies))
+        layer = _with_seen(layer, layer.seen["keys"].array(), seen)
+    layer = layer._replace(counts=Column.of(subtracted(layer.keys, layer.counts, ledger)))
+    kept = has_count(layer.counts.array())
     ledger = ledger.take(~np.isin(ledger.digests, np.array(list(keys_by_digest), np.uint64)))
     messages, weights = ledger.totals(len(layer.classes))
     layer = layer._replace(messages=messages.tolist(), weights=weights.tolist(), ledger=ledger.columns())

@@ -131,6 +131,8 @@ class Layer(NamedTuple):
     """The columns of a `Ledger`, which has a row for each message."""
     sample: Mapping[str, Column] = {}
     """The keys of a few messages of each class, by which the ledger's scores are kept up to date."""
+    seen: Mapping[str, Column] = {}
+    """The sorted `keys` of words, and by class the number of `messages` that had each. Only `inspect` needs these."""
 
     def can_subtract(self) -> bool:
         """Whether its counts have a sign, as a taught layer's do."""
@@ -138,6 +140,11 @@ class Layer(NamedTuple):
 
     def digests(self) -> Column:
         return self.ledger.get("digests") or Column.listing("Q")
+
+    def labels(self) -> dict[int, str]:
+        """The class of each of its messages, by digest."""
+        numbers = self.ledger["labels"].tolist() if self.ledger else []
+        return dict(zip(self.digests().tolist(), map(self.classes.__getitem__, numbers), strict=True))
 
 
 NO_LAYER = Layer([], [], [], {})

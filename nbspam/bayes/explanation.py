@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,14 +13,13 @@ from nbspam.bayes.arrays import Matrix
 from nbspam.bayes.verdict import Score, TokenWeights, decide, log_sum_exp
 from nbspam.mail import tokens
 from nbspam.mail.message import Message, sender_address
-from nbspam.mail.tokens import FAMILIES, SUBJECT, token_name
+from nbspam.mail.tokens import token_name
 
 # A phrase ends with a clause, or else after ten words or twenty Han characters.
 _CLAUSE_END = r"(?<=[.,:;!?]) |(?<=[\u3400-\u9fff][,:;!?])|(?<=[。、])"
 _FEW_WORDS = r"(?:(?:[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]{1,60}) ?){1,10}"
 _PHRASES_SHOWN = 8
 _MOST_PHRASES = 5_000
-_IN_A_PHRASE = [FAMILIES.index(name) for name in ("word", "pair", "verbatim", "shape")]
 _HOSTS_SHOWN = 3
 
 # The first that matches a token's name gives its kind. Any other token comes from the text.
@@ -116,14 +116,15 @@ def explain_message(message: Message, score: Score, model: Judge) -> Explanation
 
     left = {clue.token: clue.contribution for clue in explanation.tokens}
     adjustments = [Reason("rule", reason, left.pop(f"({reason})")) for reason, _, _ in score.adjustments]
-    phrases = _strongest_phrases(model, message, left)
     groups = [
         Reason(kind, text, sum(left.pop(name) for name in names))
         for kind, text in _descriptions(message).items()
         if (names := [name for name in left if re.match(_KINDS[kind], name)])
     ]
-    rest = [Reason("text", "the rest of it", sum(left.values()))] if left else []
-    return explanation._replace(reasons=[*adjustments, *phrases, *rest, *groups])
+    phrases = sorted(_phrase_reasons(model, message, left), key=lambda reason: -abs(reason.contribution))
+    shown, weaker = phrases[:_PHRASES_SHOWN], [reason.contribution for reason in phrases[_PHRASES_SHOWN:]]
+    rest = [Reason("text", "its weaker phrases", sum([*weaker, *left.values()]))] if weaker or left else []
+    return explanation._replace(reasons=[*adjustments, *shown, *rest, *groups])
 
 
 def _token_terms(model: Judge, message: Message, score: Score) -> Iterator[Term]:
@@ -138,27 +139,28 @@ def _token_terms(model: Judge, message: Message, score: Score) -> Iterator[Term]
         yield Term(name, (times[name] * weights[:, entry]).tolist(), likelihoods[:, entry].tolist(), times[name])
 
 
-def _phrases(text: str) -> list[str]:
-    return [words.strip() for clause in re.split(_CLAUSE_END, text) for words in re.findall(_FEW_WORDS, clause)][
-        :_MOST_PHRASES
-    ]
+def _phrase_reasons(model: Judge, message: Message, left: dict[str, float]) -> Iterator[Reason]:
+    """Each token is taken out of `left` by the phrase in which it first ends."""
 
+    def take(part: Message) -> list[float]:
+        groups = enumerate(model.tokens(part))
+        names = (token_name(family, token.decode()) for family, group in groups for token in group)
+        return [left.pop(name) for name in names if name in left]
 
-def _strongest_phrases(model: Judge, message: Message, left: dict[str, float]) -> list[Reason]:
-    """A token goes to the first phrase that has it. The tokens of the phrases returned are taken out of `left`."""
-    unclaimed, claims = set(left), []
-    in_subject = [("subject", message.subject)] if message.subject else []
-    for kind, text in [*in_subject, *(("phrase", text) for text in _phrases(message.body))]:
-        groups = model.tokens(Message(subject=text))
-        families = [n for n in (*_IN_A_PHRASE, *[SUBJECT] * (kind == "subject")) if n < len(groups)]
-        names = sorted({token_name(n, token.decode()) for n in families for token in groups[n]} & unclaimed)
-        unclaimed.difference_update(names)
-        if names:
-            claims.append((Reason(kind, text, sum(left[name] for name in names)), names))
-    strongest = sorted(claims, key=lambda claim: -abs(claim[0].contribution))[:_PHRASES_SHOWN]
-    for name in (name for _, names in strongest for name in names):
-        del left[name]
-    return [reason for reason, _ in strongest]
+    text, since = tokens.shown_text(message), 0
+    end = len(tokens.shown_text(Message(message.subject)))
+    if shares := take(Message(message.subject)):
+        yield Reason("subject", message.subject, sum(shares))
+    phrases = (words for clause in re.split(_CLAUSE_END, text[end:]) for words in re.findall(_FEW_WORDS, clause))
+    for phrase in islice(phrases, _MOST_PHRASES):
+        if not left:
+            return
+        start = text.index(phrase, end)
+        end = start + len(phrase)
+        # A token may start in the phrase before, and those of single characters are made from the start of the text.
+        if shares := take(Message(body=text[since:end])):
+            yield Reason("phrase", phrase.strip(), sum(shares))
+        since = start if end > tokens.OPENING_CHARACTERS else 0
 
 
 def _descriptions(message: Message) -> dict[str, str]:

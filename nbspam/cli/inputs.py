@@ -13,12 +13,26 @@ from nbspam.items import Item, Skipped, guarded, read_blocks, read_message
 
 # A byte order mark or empty lines may come before an mbox's first From line.
 _MBOX_LEAD = 16
+_PIPE_SECONDS = 0.5
 
 
 def stdin() -> BufferedReader:
     if sys.stdin is None:
         raise MissingError("standard input is closed.")
     return cast(BufferedReader, sys.stdin.buffer)
+
+
+def has_piped_input() -> bool:
+    """For a command that also works without. A script may leave its input open and silent, so it waits only briefly."""
+    import select
+
+    try:
+        if sys.stdin is None or sys.stdin.isatty():
+            return False
+        return bool((stdin().seekable() or select.select([stdin()], [], [], _PIPE_SECONDS)[0]) and stdin().peek(1))
+    except OSError:
+        # Windows cannot wait on a pipe. There the message must be named as "-".
+        return False
 
 
 def uses_stdin(paths: Sequence[str]) -> bool:

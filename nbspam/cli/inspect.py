@@ -1,6 +1,6 @@
 """`inspect`, and what it prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
@@ -15,6 +15,7 @@ from nbspam.cli.train import show_if_little_is_known
 from nbspam.delivery.stamp import Stamp
 from nbspam.errors import UsageError, listed
 from nbspam.inspection import Summary, TokenFacts, summarise, token_facts
+from nbspam.items import STDIN
 from nbspam.mail.message import Message, read
 from nbspam.mail.spelling import normalize
 from nbspam.store.files import model_path
@@ -48,7 +49,7 @@ def inspect_command(
 ) -> None:
     """Show what the model knows, or why MESSAGE gets its verdict.
 
-    MESSAGE is a file, or - for standard input.
+    MESSAGE is a file, or comes on standard input.
 
     \b
     Examples:
@@ -56,6 +57,8 @@ def inspect_command(
       nbspam inspect --token 发票
       nbspam inspect message.eml
     """
+    if message is None and token is None and inputs.has_piped_input():
+        message = STDIN
     if as_tokens and message is None:
         raise UsageError("--tokens needs a MESSAGE. To look one token up, use --token WORD.")
     _check_combination(message, token, text, plot, data)
@@ -139,13 +142,16 @@ def _parameter_rows(column: dict[str, Any]) -> Iterator[list[str]]:
 
 
 def show_token(facts: TokenFacts) -> None:
-    if not any(facts.counts.values()):
-        say(f'The model has never seen "{facts.token}". "nbspam inspect MESSAGE" shows how a text is cut up.')
+    if not any((facts.messages or facts.counts).values()):
+        say(f'The model does not know "{facts.token}". "nbspam inspect MESSAGE" shows how a text is cut up.')
+    columns: dict[str, Mapping[str, float]]
+    columns = {"messages": facts.messages, "weight": facts.counts} if facts.messages else {"count": facts.counts}
+    likelihoods = {name: f"{share:.6g}" for name, share in facts.likelihood.items()}
     rows = (
-        [name, f"{count:,.8g}", f"{facts.likelihood[name]:.6g}" if facts.likelihood else "ignored"]
-        for name, count in facts.counts.items()
+        [name, *(f"{column[name]:,.8g}" for column in columns.values()), likelihoods.get(name, "ignored")]
+        for name in facts.counts
     )
-    table(facts.token, ["class", "count", "likelihood"], rows)
+    table(facts.token, ["class", *columns, "likelihood"], rows)
 
 
 def text_fields(message: Message) -> dict[str, str]:

@@ -42,7 +42,7 @@ _MOST_CLASSES_NAMED = 20
 _PANELS_A_ROW = 4
 _MOST_PANELS = 20
 _CLUES_DRAWN = 25
-_LABEL_WIDTH = 30
+_LABEL_WIDTH = 40
 _GRID_POINTS = 400
 _DEVIATIONS_SHOWN = 3.5
 
@@ -205,7 +205,7 @@ def plot_tokens(summary: Summary, path: str) -> None:
     panels = {}
     for name, colour in list(zip(classes, colours, strict=True))[:_MOST_PANELS]:
         bars = []
-        for token, _, likelihood in summary.telling[name]:
+        for token, _, likelihood, _ in summary.telling[name]:
             rival = max(share for other, share in likelihood.items() if other != name)
             bars.append((token, math.log(likelihood[name] / rival), colour))
         panels[f"Most telling tokens of {name}"] = sorted(bars, key=lambda bar: -bar[1])
@@ -218,8 +218,9 @@ def plot_explanation(explanation: Explanation, model: Model, path: str) -> None:
     colours = dict(zip(model.classes, class_colours(len(model.classes), model.spam), strict=True))
     colour_for = colours.pop(explanation.odds_of)
     rival, colour_against = colours.popitem() if len(colours) == 1 else ("the rest", "grey")
-    clues = explanation.tokens[:_CLUES_DRAWN]
-    bars = [(clue.token, clue.contribution, colour_for if clue.contribution >= 0 else colour_against) for clue in clues]
+    terms = [(f"{kind}: {text}", amount) for kind, text, amount in explanation.reasons]
+    terms = terms or [(clue.token, clue.contribution) for clue in explanation.tokens[:_CLUES_DRAWN]]
+    bars = [(name, amount, colour_for if amount >= 0 else colour_against) for name, amount in terms]
     title = f"Verdict: {explanation.label}, log-odds {explanation.log_odds:.2f}"
     legend = {f"for {explanation.odds_of}": colour_for, f"for {rival}": colour_against}
     _bars({title: bars}, f"contribution to the log-odds of {explanation.odds_of}", legend, path)

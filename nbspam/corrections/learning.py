@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nbspam.bayes import counting, senders
 from nbspam.bayes.arrays import Matrix
-from nbspam.bayes.data import Layer, ModelData
+from nbspam.bayes.data import ModelData
 from nbspam.bayes.lexicon import with_lexicon
 from nbspam.bayes.model import Input, TextModel, content_of, groups_of, tokenize
 from nbspam.bayes.settings import Settings
@@ -232,8 +232,8 @@ class Edit:
     def _plan(self, corrections: list[Correction]) -> tuple[list[str], list[Correction]]:
         """What happens to each message, and the corrections that are new. Of two for one message the later wins."""
         now = self.now()
-        in_force, trained, base = journal.in_force(self.journal), _labels(self.model.data.trained), self.model.base
-        in_base = _labels(base.data.trained) | _labels(base.data.taught) if base else {}
+        in_force, trained, base = journal.in_force(self.journal), self.model.data.trained.labels(), self.model.base
+        in_base = base.data.trained.labels() | base.data.taught.labels() if base else {}
         actions, new = [], {}
         for correction in corrections:
             last = in_force.get(digest := correction.digest)
@@ -278,11 +278,6 @@ def _class_name(model: TextModel, label: str, new_class: bool) -> str:
     check_is_no_path(label)
     name = name_classes([label])[label]
     return (model.settings.spam_label or "spam") if class_key(name) == "spam" else name
-
-
-def _labels(layer: Layer) -> dict[int, str]:
-    numbers = layer.ledger["labels"].tolist() if layer.ledger else []
-    return dict(zip(layer.digests().tolist(), map(layer.classes.__getitem__, numbers), strict=True))
 
 
 def _without_stale(corrections: list[Correction]) -> list[Correction]:

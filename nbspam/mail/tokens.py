@@ -30,7 +30,7 @@ Tokens = list[Collection[bytes]]
 """A group of tokens for each family in use."""
 
 READ_CHARACTERS = 3_000
-_OPENING_CHARACTERS = 80
+OPENING_CHARACTERS = 80
 # A subject or the names of attachments come first, and must not crowd out the body.
 _LEAD_CHARACTERS = 400
 _HEADER_WORDS = 40
@@ -82,7 +82,7 @@ def rich_tokens(message: Message, segmenter: Segmenter) -> Tokens:
     text = simplified(whole[:READ_CHARACTERS])
     encoded = text.encode()
     in_order = words(folded(text), segmenter)
-    chars = list(map(str.encode, f"^{text[:_OPENING_CHARACTERS]}$")) if text else []
+    chars = list(map(str.encode, f"^{text[:OPENING_CHARACTERS]}$")) if text else []
     char_pairs = list(map(add, chars, chars[1:]))
     header, route, order = _header_tokens(message.headers)
     layout = message.layout.encode().split()

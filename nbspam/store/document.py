@@ -32,6 +32,7 @@ def to_document(data: ModelData) -> dict[str, Any]:
         "tokens": tokens,
         "messages": _messages(trained),
         "sample": _sample(trained),
+        "seen": _seen(trained),
         "taught_tokens": taught_tokens,
         "taught_messages": _messages(taught),
         "corrections": list(map(_correction, journal.from_columns(data.journal))),
@@ -53,7 +54,7 @@ def from_document(document: Mapping[str, Any], name: str) -> ModelData:
     if "junked" in tables:
         tables |= npz.senders_of_format_2(document, tables.pop("junked"))
     return data._replace(
-        trained=trained._replace(sample=_sample_columns(document["sample"])),
+        trained=trained._replace(sample=_sample_columns(document["sample"]), seen=_seen_columns(document.get("seen"))),
         taught=with_rows(data.taught, classes, document["taught_tokens"], document["taught_messages"], np.int32),
         journal=journal.to_columns(list(map(read_correction, document["corrections"]))),
         user_dict="\n".join(document["user_dict"]),
@@ -140,6 +141,20 @@ def _ledger(rows: list[dict[str, Any]], classes: list[str]) -> Ledger:
     return joined([ledger], len(classes))
 
 
+def _seen(layer: Layer) -> dict[str, list[int]]:
+    rows = (
+        zip(layer.seen["keys"].tolist(), layer.seen["messages"].array().T.tolist(), strict=True) if layer.seen else ()
+    )
+    return {f"{key:016x}": messages for key, messages in rows}
+
+
+def _seen_columns(rows: Mapping[str, list[int]] | None) -> dict[str, Column]:
+    if not rows:
+        return {}
+    messages = np.array(list(rows.values()), np.int32).T.copy()
+    return {"keys": Column.listing("Q", (int(key, 16) for key in rows)), "messages": Column.of(messages)}
+
+
 def _sample(layer: Layer) -> list[dict[str, Any]]:
     if not layer.sample:
         return []
@@ -162,7 +177,7 @@ def _sample_columns(rows: list[dict[str, Any]]) -> dict[str, Column]:
 
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
-_ONE_A_LINE = ("tokens", "messages", "taught_tokens", "taught_messages", "sample", "corrections", "columns")
+_ONE_A_LINE = ("tokens", "messages", "taught_tokens", "taught_messages", "sample", "seen", "corrections", "columns")
 
 
 def read_document(data: bytes, name: str) -> dict[str, Any]:

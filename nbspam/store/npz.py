@@ -278,13 +278,14 @@ def layer_members(layer: Layer, prefix: str) -> dict[str, Column]:
     members = dict(zip(_LAYER_MEMBERS, (layer.keys, layer.families, layer.text, layer.counts), strict=True))
     members |= {f"message_{name}": column for name, column in layer.ledger.items()}
     members |= {f"sample_{name}": column for name, column in layer.sample.items()}
+    members |= {f"seen_{name}": column for name, column in layer.seen.items()}
     return {prefix + name: column for name, column in members.items()}
 
 
 def with_members(layer: Layer, members: Mapping[str, Column], prefix: str) -> Layer:
     keys, families, text, counts = (members[prefix + name] for name in _LAYER_MEMBERS)
-    ledger, sample = (
+    parts = (
         {name.removeprefix(start): column for name, column in members.items() if name.startswith(start)}
-        for start in (f"{prefix}message_", f"{prefix}sample_")
+        for start in (f"{prefix}message_", f"{prefix}sample_", f"{prefix}seen_")
     )
-    return layer._replace(keys=keys, families=families, text=text, counts=counts, ledger=ledger, sample=sample)
+    return Layer._make([*layer[: len(_LAYER_FACTS)], keys, families, text, counts, *parts])

@@ -61,7 +61,7 @@ def test_the_model_comes_from_the_option_the_variable_or_the_data_folder(cli, ta
         (["classify", "-q", "--lines"], 64, "several"),
         (["train"], 64, "corpus"),
         (["eval", "--online", "--folds", "2", "."], 64, "--online"),
-        (["inspect", "--text"], 64, "MESSAGE"),
+        (["inspect", "--text", "--token", "a"], 64, "MESSAGE"),
         (["inspect", "--plot", "a.gif"], 64, ".png"),
         (["learn", "hma"], 64, "--new-class"),
         (["export", "/proc/none/m.json"], 73, "cannot write"),
@@ -200,3 +200,24 @@ def test_a_closed_pipe_is_not_a_verdict(executable, sample_model):
     os.close(reader)
     done = subprocess.run([executable, "inspect", "-m", sample_model], stdout=writer, stderr=subprocess.PIPE, env={})
     assert (done.returncode, done.stderr) == (74, b"")
+
+
+@pytest.mark.parametrize("name", ["model.npz", "model.json"])
+def test_inspect_counts_the_messages_that_had_a_word(cli, table, tmp_path, name):
+    rows = [("spam", "zebra zebra pills"), ("spam", "zebra loans"), ("spam", "a zebra"), ("ham", "lunch today")]
+    cli("train", table(rows), "-m", path := tmp_path / name)
+    cli("learn", "ham", "-m", path, stdin="zebra loans")
+    cli("learn", "ham", "-m", path, stdin="the zebra at the zoo")
+    cli("forget", "-m", path, stdin="a zebra")
+    assert json.loads(cli("inspect", "--token", "Zebra", "--json", "-m", path).out)["messages"] == {"ham": 2, "spam": 1}
+
+
+@pytest.mark.parametrize(
+    "mail", ["Subject: 恭喜中奖\n\n点击链接领取大奖，仅限今天。", "Subject: You won\n\nClaim your prize, now!"]
+)
+def test_a_short_mail_on_standard_input_is_explained_by_its_phrases_alone(cli, sample_model, mail):
+    explanation = json.loads(cli("inspect", "--json", "-m", sample_model, stdin=mail).out)
+    kinds = [reason["kind"] for reason in explanation["reasons"]]
+    assert "text" not in kinds and kinds.count("phrase") == 2 and "subject" in kinds
+    total = explanation["bias"] + sum(reason["contribution"] for reason in explanation["reasons"])
+    assert total == pytest.approx(explanation["log_odds"])
