@@ -35,15 +35,3 @@ REQUEST_SECONDS = 30
 CONNECTIONS = 256
 BUFFERED_BYTES = 256 * 2**20
 PERSONAL_MODEL_BYTES = 256 * 2**20
-
-
-class Allowance:
-    """What is left of the limits for the parts of one message."""
-
-    def __init__(self) -> None:
-        self.encoded_bytes, self.text_bytes, self.slow_format_bytes = ENCODED_BYTES, TEXT_BYTES, SLOW_FORMAT_BYTES
-        self.tags, self.copied_bytes = HTML_TAGS, float(HTML_COPIED_BYTES)
-        self.style_characters, self.style_rules, self.style_steps = STYLE_CHARACTERS, STYLE_RULES, STYLE_STEPS
-
-    def has_style_left(self) -> bool:
-        return min(self.style_characters, self.style_rules, self.style_steps) >= 0

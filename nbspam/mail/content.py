@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from itertools import starmap
 
 from nbspam import charsets, limits
-from nbspam.limits import Allowance
 from nbspam.mail import headers, mime
 from nbspam.mail.headers import Span
-from nbspam.mail.mime import Part, Splitter
+from nbspam.mail.mime import Allowance, Part, Splitter
 
 _BODY_TYPES = ("text/plain", "text/html", "multipart/")
 # These hold the mail's own text, though they come with a file name.

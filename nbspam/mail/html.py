@@ -14,9 +14,9 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from nbspam import limits
-from nbspam.limits import Allowance
 from nbspam.mail import css
 from nbspam.mail.css import Colour, Declaration, Declarations, Rule
+from nbspam.mail.mime import Allowance
 
 Attributes = dict[str, str | None]
 

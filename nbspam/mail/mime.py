@@ -46,6 +46,19 @@ _BY_EXTENSION = {
 }
 
 
+class Allowance:
+    """What is left of the limits for the parts of one message."""
+
+    def __init__(self) -> None:
+        self.encoded_bytes, self.text_bytes = limits.ENCODED_BYTES, limits.TEXT_BYTES
+        self.slow_format_bytes, self.style_characters = limits.SLOW_FORMAT_BYTES, limits.STYLE_CHARACTERS
+        self.tags, self.copied_bytes = limits.HTML_TAGS, float(limits.HTML_COPIED_BYTES)
+        self.style_rules, self.style_steps = limits.STYLE_RULES, limits.STYLE_STEPS
+
+    def has_style_left(self) -> bool:
+        return min(self.style_characters, self.style_rules, self.style_steps) >= 0
+
+
 class Part(NamedTuple):
     media_type: str
     body: Span
