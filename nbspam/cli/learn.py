@@ -18,6 +18,10 @@ from nbspam.labels import check_is_no_path
 from nbspam.store.files import model_path
 from nbspam.store.loading import stands_alone
 
+_since = click.option(
+    "--since", metavar="WHEN", help='All from a time such as "2027-01-31 14:00", or of the last 2h or 3d.'
+)
+
 
 def _list_options(command: options.Command) -> options.Command:
     remove = click.option("--remove", is_flag=True, help="Take them off the list.")
@@ -98,23 +102,26 @@ def block_command(**given: Any) -> None:
 
 @click.command("history")
 @options.model
+@_since
 @options.as_json
-def history_command(model: str | None, as_json: bool) -> None:
+def history_command(model: str | None, since: str | None, as_json: bool) -> None:
     """List the corrections, newest first.
 
-    Prints the id, time, label, sender and subject of each, separated by tabs.
+    Prints the id, time, label, sender and subject of each, and the label and log-odds that it overruled,
+    separated by tabs.
 
     \b
     Example:
       nbspam history | head
     """
-    print("".join(f"{json_line(event) if as_json else _line(event)}\n" for event in history(model)), end="")
+    events = history(model, since=since)
+    print("".join(f"{json_line(event) if as_json else _line(event)}\n" for event in events), end="")
 
 
 @click.command("undo")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @options.model
-@click.option("--since", metavar="WHEN", help='All from a time such as "2027-01-31 14:00", or of the last 2h or 3d.')
+@_since
 @options.jobs
 def undo_command(ids: tuple[str, ...], model: str | None, since: str | None, jobs: int | None) -> None:
     """Take corrections back, by the ids that `history` shows.
@@ -160,4 +167,6 @@ def _list(action: str, typed: tuple[str, ...], model: str | None, base: str | No
 
 
 def _line(event: Event) -> str:
-    return "\t".join(map(printable, (event.id, event.time, event.label or "(forgotten)", event.sender, event.subject)))
+    cells = [event.id, event.time, event.label or "(forgotten)", event.sender, event.subject]
+    overruled = [event.overruled, f"{event.overruled_log_odds:.4f}"] if event.overruled else ["-", "-"]
+    return "\t".join(map(printable, cells + overruled))

@@ -26,17 +26,22 @@ class Event(NamedTuple):
     """None if the message was forgotten. For an entry of the lists it is "allow", "block" or "unlist"."""
     sender: str
     subject: str
+    overruled: str | None = None
+    """The label that the model gave the message until then, where that is known."""
+    overruled_log_odds: float | None = None
 
     @staticmethod
     def of(correction: Correction) -> "Event":
         when = datetime.fromtimestamp(correction.time).astimezone().isoformat(timespec="seconds")
-        return Event(correction.id, when, correction.label, correction.sender, correction.subject)
+        facts = correction.id, when, correction.label, correction.sender, correction.subject
+        return Event(*facts, *(correction.overruled or (None, None)))
 
 
-def history(model: Path | None = None) -> list[Event]:
-    """The corrections, newest first."""
+def history(model: Path | None = None, *, since: str | None = None) -> list[Event]:
+    """The corrections, newest first. With `since`, those that `undo` would take back."""
     stored = read(model_path(model))
-    return list(map(Event.of, reversed(_entries(stored)))) if isinstance(stored, ModelData) else []
+    entries = _entries(stored) if isinstance(stored, ModelData) else []
+    return list(map(Event.of, reversed(entries if since is None else _since(entries, _moment(since)))))
 
 
 def undo(*ids: str, since: str | None = None, model: Path | None = None, jobs: int | None = 1) -> list[Event]:
@@ -48,8 +53,7 @@ def undo(*ids: str, since: str | None = None, model: Path | None = None, jobs: i
     start = None if since is None else _moment(since)
     with editing(model_path(model), jobs=jobs) as edit:
         entries = _entries(edit.model.data)
-        # What was taught while the clock ran ahead is not recent, however late its time.
-        undone = _with_ids(entries, ids) if start is None else [c for c in entries if start <= c.time <= time() + 60]
+        undone = _with_ids(entries, ids) if start is None else _since(entries, start)
         gone = {entry.id for entry in undone}
         if len(staying := [entry for entry in edit.journal if entry.id not in gone]) < len(edit.journal):
             # The counts of these lie in the trained layer, and a later correction of the message has subtracted them.
@@ -72,6 +76,11 @@ def _entries(data: ModelData) -> list[Correction]:
 
 def _as_entry(rule: Rule) -> Correction:
     return Correction(key_of(rule.entry), rule.action, rule.time, sender=rule.entry)
+
+
+def _since(corrections: list[Correction], start: float) -> list[Correction]:
+    """What was taught while the clock ran ahead is not recent, however late its time."""
+    return [correction for correction in corrections if start <= correction.time <= time() + 60]
 
 
 def _with_ids(corrections: list[Correction], ids: Sequence[str]) -> list[Correction]:

@@ -22,7 +22,7 @@ def test_history_lists_the_newest_first_and_text_stays_text(cli, model, spam):
     assert (newest["label"], newest["sender"], oldest["label"]) == ("spam", "ann@example.org", "ham")
     lines = [line.split("\t") for line in cli("history", "-m", model).out.splitlines()]
     assert [fields[0] for fields in lines] == [newest["id"], oldest["id"]]
-    assert all(len(fields) == 5 and "".join(fields).isprintable() for fields in lines)
+    assert all(len(fields) == 7 and "".join(fields).isprintable() for fields in lines)
 
 
 @pytest.mark.parametrize("personal", [False, True])
@@ -74,3 +74,10 @@ def test_a_correction_made_while_the_clock_was_ahead_makes_nothing_recent(model,
             nbspam.learn("spam", f"offer {number}", model=model)
     nbspam.learn("spam", "the latest offer", model=model)
     assert [event.subject for event in nbspam.undo(since="1h", model=model)] == ["the latest offer"]
+
+
+def test_history_shows_the_overruled_verdict_and_only_what_is_recent(cli, model, ham):
+    before = nbspam.load(model).classify(ham)
+    nbspam.learn("spam", ham, model=model)
+    assert cli("history", "-m", model, "--since", "1h").out.split("\t")[5:] == ["ham", f"{before.log_odds:.4f}\n"]
+    assert cli("history", "-m", model, "--since", "2999-01-01").out == ""
