@@ -32,6 +32,9 @@ __all__ = [
 ]
 
 COMMANDS = {
+    "setup": "setup",
+    "status": "status",
+    "why": "status",
     "sort": "sort",
     "train": "train",
     "classify": "classify",

@@ -128,9 +128,9 @@ def train(
     return _train(settings, source, reading, model_path(model), fresh)
 
 
-def train_items(items: Iterable[Item | Skipped], path: str, *, progress: Progress | None = None) -> Trained:
+def train_items(items: Iterable[Item | Skipped], path: str, *, jobs: int | None = None) -> Trained:
     """Train the default method on a mailbox's messages, which carry the labels of their folders."""
-    return _train(_DEFAULT, items, Reading(progress=progress, is_junk_checked=False), path, fresh=False)
+    return _train(_DEFAULT, items, Reading(jobs, is_junk_checked=False), path, fresh=False)
 
 
 def _train(

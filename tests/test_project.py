@@ -19,8 +19,8 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # tests/delivery runs the recipes on these pages with the real mail programs.
 RECIPES = ("mail-systems.md", "server.md")
 LAYERS = [
-    *("cli", "sort", "delivery", "evaluation", "estimator", "training", "inspection", "corrections", "store"),
-    *("bayes", "mail", "sources", "tables"),
+    *("cli", "accounts", "sort", "delivery", "evaluation", "estimator", "training", "inspection", "corrections"),
+    *("store", "bayes", "mail", "sources", "tables"),
 ]
 ONLY_IN = {"click": "cli", "rich": "cli", "matplotlib": "cli", "selectolax": "mail", "opencc": "mail", "rjieba": "mail"}
 

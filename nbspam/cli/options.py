@@ -135,6 +135,8 @@ def invoke(arguments: Sequence[str]) -> int:
             return group.invoke(context) or os.EX_OK
     except click.exceptions.Exit as done:
         return done.exit_code
+    except click.Abort:
+        raise KeyboardInterrupt from None
     except click.ClickException as error:
         used = getattr(error, "ctx", None)
         hint = f"{used.command_path if used else 'nbspam'} --help"

@@ -33,6 +33,12 @@ def verdict_json(verdict: "Verdict", source: str) -> str:
     return _dumps(fields)
 
 
+def iso_time(seconds: float) -> str:
+    from datetime import datetime
+
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+
 def json_line(value: object) -> str:
     return _dumps(as_plain(value))
 
@@ -98,22 +104,27 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left
     # Left to write by itself, rich exits with 1 on a closed pipe, and 1 is a verdict.
     drawn, terminal = io.StringIO(), sys.stdout.isatty()
     console = Console(file=drawn, force_terminal=terminal, width=None if terminal else _PIPE_WIDTH)
-    console.print(Text(printable(title), "bold"))
+    if title:
+        console.print(Text(printable(title), "bold"))
     console.print(grid)
     print("\n" + drawn.getvalue(), end="")
 
 
-@contextmanager
-def progress(doing: str) -> Iterator[Callable[[int], None] | None]:
-    """Count messages on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+def draw(line: str) -> None:
+    """On a terminal, a line of progress that the next one replaces. An empty one clears it."""
+    if os.isatty(2):
+        os.write(2, f"\r{line}\x1b[K\r".encode())
 
-    columns = (SpinnerColumn(), doing + " {task.completed:,} messages", TimeElapsedColumn())
-    # A refreshing thread would not be safe to fork workers from.
-    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as display:
-        task = display.add_task(doing, total=None)
-        yield lambda count: display.update(task, advance=count, refresh=True)
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[int], None]]:
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        draw(f"{doing} {(done := done + count):,} messages")
+
+    try:
+        yield advance
+    finally:
+        draw("")

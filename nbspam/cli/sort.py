@@ -2,32 +2,47 @@
 
 import os
 import signal
+import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import click
 
 from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli import options
-from nbspam.cli.output import complain, json_line, printable
+from nbspam.cli.output import complain, draw, iso_time, json_line, printable
+from nbspam.errors import NbspamError, UsageError, describe
 from nbspam.items import Skipped
-from nbspam.sort import Action, Busy, Event, Progressed, Retrying, SortOptions, TooLittleKnown, TrainedOnMailbox
+from nbspam.sort import (
+    Action,
+    Busy,
+    Event,
+    Finished,
+    Progressed,
+    Retrying,
+    SortOptions,
+    TooLittleKnown,
+    TrainedOnMailbox,
+)
 from nbspam.sort.session import Session
 from nbspam.sources.mailbox import Credentials
+from nbspam.sources.opening import mailbox_name
 from nbspam.store.files import model_path
 
 _QUIET_MESSAGES = 50
-_REDRAW_SECONDS = 0.1
+_BAR_WIDTH = 30
 
 
 @click.command("sort")
-@click.argument("mailbox", type=options.PATH)
+@click.argument("mailbox", required=False, type=options.PATH)
 @options.model
 @options.base
 @options.login
 @click.option("--watch", is_flag=True, help="Keep running, and sort mail as it arrives.")
-@click.option("--all", "everything", is_flag=True, help="Also sort the mail that was already in the inbox.")
+@click.option("--all", is_flag=True, help="Also sort the mail that was already in the inbox.")
 @click.option("--dry-run", is_flag=True, help="Print what would be done, and change nothing.")
 @click.option("--junk", metavar="FOLDER", help="The junk folder. Default: found by its attribute or name, or created.")
 @click.option("--unsure", metavar="FOLDER", help="Move mail that is probably spam, but not surely, to this folder.")
@@ -35,56 +50,60 @@ _REDRAW_SECONDS = 0.1
 @options.min_confidence(JUNK_BAR, f"Move mail whose probability of spam is at least P. Default: {JUNK_BAR}.")
 @options.as_json
 def sort_command(
-    mailbox: str,
-    model: str | None,
-    base: str | None,
-    password_command: str | None,
-    oauth: bool,
-    watch: bool,
-    everything: bool,
-    dry_run: bool,
-    junk: str | None,
-    unsure: str | None,
-    rescue: bool,
-    min_confidence: float,
-    as_json: bool,
-) -> None:
+    mailbox: str | None, model: str | None, base: str | None, watch: bool, as_json: bool, **given: Any
+) -> int | None:
     """Move new spam from the inbox to the junk folder, and learn from the moves that you make.
 
-    MAILBOX is a Maildir or an IMAP URL. The first run learns from the mail that is there. Prints the action, the
-    label, the log-odds, the folder, the sender and the subject, separated by tabs.
+    MAILBOX is a Maildir or an IMAP URL. With none, all accounts that are set up are sorted. Prints the action, the
+    label, the log-odds, the folder, the sender, the subject, the time and the account, separated by tabs.
 
     \b
     Examples:
+      nbspam sort --watch
       nbspam sort ~/Maildir
-      nbspam sort imaps://me@qq.com@imap.qq.com --password-command 'pass show qq' --watch
     """
-    chosen = SortOptions(min_confidence, junk, everything, dry_run, unsure, rescue)
-    reporter, credentials = Reporter(as_json, dry_run), Credentials(password_command, oauth)
-    paths = model_path(model), base and model_path(base)
-    session = Session(mailbox, credentials, *paths, chosen, reporter.report, _uninterrupted)
+    credentials = Credentials(given.pop("password_command"), given.pop("oauth"))
+    chosen, base = SortOptions(**given), base and model_path(base)
     if watch:
-        _watch_until_stopped(session)
-    else:
-        session.sort()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with suppress(SystemExit):
+        if mailbox is not None:
+            report = Reporter(mailbox_name(mailbox), as_json, chosen.dry_run).report
+            Session(mailbox, credentials, model_path(model), base, chosen, report, _uninterrupted).sort(watch)
+        elif model or any(credentials) or chosen._replace(all=False, dry_run=False) != SortOptions(JUNK_BAR):
+            raise UsageError("that option needs a MAILBOX. To change an account that is set up, run nbspam setup.")
+        else:
+            return _sort_accounts(chosen, watch, as_json)
+    return None
 
 
-class _Stopped(BaseException):
-    """SIGTERM has come."""
+def _sort_accounts(given: SortOptions, watch: bool, as_json: bool) -> int:
+    """Each account has a thread, so that none waits for another's server. Returns the exit code of the first fault."""
+    from nbspam.accounts import NO_ACCOUNT, Entry, read_accounts
 
+    def run(entry: Entry) -> None:
+        session = entry.session(Reporter(entry.name, as_json, given.dry_run, f"{entry.name}: ").report)
+        chosen = session.options._replace(all=given.all, dry_run=given.dry_run)
+        try:
+            session._replace(options=chosen, shield=lambda: moving[entry.name]).sort(watch)
+        except Exception as error:
+            complain(f"{entry.name}: {describe(error)}")
+            codes.append(getattr(error, "exit_code", NbspamError.exit_code))
 
-def _watch_until_stopped(session: Session) -> None:
-    def stop(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        raise _Stopped
-
-    before = signal.signal(signal.SIGTERM, stop)
+    if not (entries := read_accounts()):
+        raise UsageError(NO_ACCOUNT)
+    codes, moving = list[int](), {entry.name: threading.Lock() for entry in entries}
     try:
-        session.watch()
-    except _Stopped:
-        pass
+        for thread in (threads := [threading.Thread(target=run, args=[entry], daemon=True) for entry in entries]):
+            thread.start()
+        # A wait with no end could not be interrupted on Windows.
+        while alive := [thread for thread in threads if thread.is_alive()]:
+            alive[0].join(1)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        # A move that has begun is finished, and no other begins before the process ends.
+        for lock in moving.values():
+            lock.acquire()
+    return next(iter(codes), 0)
 
 
 @contextmanager
@@ -97,31 +116,33 @@ def _uninterrupted() -> Iterator[None]:
 
 
 class Reporter:
-    def __init__(self, as_json: bool, is_dry: bool) -> None:
-        self._as_json, self._is_dry = as_json, is_dry
-        self._drawn_at: float | None = None
+    def __init__(self, account: str, as_json: bool, is_dry: bool, prefix: str = "") -> None:
+        self._account, self._as_json, self._is_dry, self._prefix = account, as_json, is_dry, prefix
+        self._refreshed = 0
 
     def report(self, event: Event) -> None:
         if isinstance(event, Progressed):
-            self._draw(*event)
+            if event.total >= _QUIET_MESSAGES:
+                bar = ("#" * (_BAR_WIDTH * event.done // event.total)).ljust(_BAR_WIDTH, "-")
+                draw(f"[{bar}] {event.doing} {event.done:,} of {event.total:,} messages" * (event.done < event.total))
+        elif isinstance(event, Finished):
+            if self._refreshed:
+                complain(f"{self._prefix}messages taken as ordinary training: {self._refreshed:,}.")
+            self._refreshed = 0
         elif not isinstance(event, Action | TrainedOnMailbox):
-            complain(_notice(event))
-        elif self._as_json:
-            kind = {"action": "trained"} if isinstance(event, TrainedOnMailbox) else {}
-            print(json_line(kind | event._asdict() | {"dry_run": self._is_dry}), flush=True)
+            complain(self._prefix * (not isinstance(event, Busy)) + _notice(event))
+        elif isinstance(event, Action) and event.action == "refreshed" and not self._as_json and os.isatty(1):
+            self._refreshed += 1
         else:
-            name, *cells = _cells(event)
-            print("\t".join([f"would be {name}" if self._is_dry else name, *map(printable, cells)]), flush=True)
+            # In one write, so that the lines of several accounts do not mix.
+            print(f"{self._line(event)}\n", end="", flush=True)
 
-    def _draw(self, doing: str, done: int, total: int) -> None:
-        """One line that rewrites itself on a terminal, and is gone when the work is done."""
-        if total < _QUIET_MESSAGES or not os.isatty(2):
-            return
-        if done >= total:
-            os.write(2, b"\r\x1b[K")
-        elif self._drawn_at is None or time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
-            self._drawn_at = time.monotonic()
-            os.write(2, f"\x1b[K{doing} {done:,} of {total:,} messages\r".encode())
+    def _line(self, event: Action | TrainedOnMailbox) -> str:
+        now = iso_time(time.time())
+        if self._as_json:
+            kind = {"action": "trained"} if isinstance(event, TrainedOnMailbox) else {}
+            return json_line(kind | event._asdict() | {"dry_run": self._is_dry, "time": now, "account": self._account})
+        return "would be " * self._is_dry + "\t".join(map(printable, [*_cells(event), now, self._account]))
 
 
 def _cells(event: Action | TrainedOnMailbox) -> list[str]:

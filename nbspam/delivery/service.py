@@ -12,6 +12,7 @@ from nbspam import limits
 from nbspam.bayes.data import ModelData
 from nbspam.bayes.model import TextModel
 from nbspam.corrections.learning import Change, correct, read_lessons
+from nbspam.delivery.counts import count_verdict
 from nbspam.delivery.log import Log
 from nbspam.delivery.protocol import PONG, Refusal, Request, reply, verdict_reply
 from nbspam.delivery.stamp import Complain, Stamp
@@ -171,6 +172,9 @@ class Service:
             self.complain(error)
             stamp = Stamp.failed(error)
             log_odds, note = None, stamp.details
+        if self._users and request.user:
+            outcome = "junked" if stamp.is_spam else "unsure" if stamp.label == "unsure" else "kept"
+            count_verdict(self._users.path(request.user), outcome)
         if self._log:
             self._log.write(request, stamp.label, log_odds, perf_counter() - start, note)
         return verdict_reply(request, stamp, _body(request, stamp))

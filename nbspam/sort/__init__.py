@@ -1,10 +1,11 @@
 """Sort a mailbox: file its new spam, and learn from what its owner does. Here is what goes in and what comes out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from nbspam.errors import NbspamError
 from nbspam.items import Skipped
+from nbspam.sources.folders import Role
 
 
 class SortOptions(NamedTuple):
@@ -14,6 +15,8 @@ class SortOptions(NamedTuple):
     dry_run: bool = False
     unsure: str | None = None
     rescue: bool = False
+    roles: Mapping[str, Role] = {}
+    """What the user says that some folders are."""
 
 
 class Action(NamedTuple):
@@ -55,5 +58,9 @@ class Progressed(NamedTuple):
     total: int
 
 
-Event = Action | TrainedOnMailbox | TooLittleKnown | Busy | Retrying | Progressed | Skipped
+class Finished:
+    """A pass has ended."""
+
+
+Event = Finished | Action | TrainedOnMailbox | TooLittleKnown | Busy | Retrying | Progressed | Skipped
 Report = Callable[[Event], None]

@@ -6,10 +6,13 @@ it is done. Every piece can be done twice without harm, so a pass may be killed 
 
 import math
 import os
+import shutil
+import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -21,11 +24,12 @@ from nbspam.sort.rules import CORRECTION, HAM, ROLE_OF, SPAM, UNSURE
 from nbspam.sort.survey import Parsed, Reader, Survey
 from nbspam.sources.folders import GOOD, Role
 from nbspam.sources.mailbox import Flag, Folder, Mailbox
-from nbspam.sources.opening import find_folder, with_junk, with_unsure
+from nbspam.sources.opening import DEFAULT_JUNK, find_folder, with_roles
 from nbspam.store.files import is_vacant
-from nbspam.store.state import Copy, Filing, KnownFolder, Record, State, locked
+from nbspam.store.state import Copy, Filing, Judged, KnownFolder, Record, State, locked
 
 if TYPE_CHECKING:
+    from nbspam.bayes.model import TextModel
     from nbspam.bayes.verdict import Verdict
     from nbspam.mail.message import Message
     from nbspam.store.loading import LiveModel
@@ -40,7 +44,9 @@ _READ_WITHIN_SECONDS = 30 * 24 * 3600
 _REMEMBERED_SECONDS = 365 * 24 * 3600
 # So much mail is taught at a time, which bounds the memory.
 _LESSON_BYTES = 2**25
-_DEFAULT_JUNK = "Junk"
+# What is kept of a verdict: so many reasons, and so many characters of a phrase and of any other text.
+_REASONS_KEPT = 6
+_PHRASE_KEPT, _TEXT_KEPT = 40, 100
 
 
 class ModelFile:
@@ -57,6 +63,15 @@ class ModelFile:
         from nbspam.store.loading import LiveModel
 
         return LiveModel(self.path, self.base)
+
+    @contextmanager
+    def copied(self) -> Iterator["ModelFile"]:
+        """A copy that can be taught with no effect."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = os.path.join(folder, os.path.basename(self.path))
+            if os.path.exists(self.path):
+                shutil.copyfile(self.path, copy)
+            yield ModelFile(copy, self.base)
 
     def sizes(self) -> dict[str, int]:
         """How many messages it has of spam, and of all else."""
@@ -106,9 +121,8 @@ class Pass:
 
     def _find_folders(self) -> dict[str, Folder]:
         """A folder that was once named for a role keeps it, or its mail would pass for kept."""
-        folders = self._mailbox.folders()
         junk, unsure = self._name_of(Role.JUNK), self._name_of(Role.UNSURE)
-        folders = with_unsure(with_junk(folders, junk), unsure, junk or _DEFAULT_JUNK)
+        folders = with_roles(self._mailbox.folders(), junk, unsure, self._options.roles)
         for role, name in [(Role.JUNK, junk), (Role.UNSURE, unsure)]:
             named = find_folder(folders, name) if name else None
             self._state.set_note(role.value, named and named.name)
@@ -116,7 +130,8 @@ class Pass:
 
     def _name_of(self, role: Role) -> str | None:
         given = {Role.JUNK: self._options.junk, Role.UNSURE: self._options.unsure}.get(role)
-        return given or self._state.note(role.value)
+        remembered = self._state.note(role.value)
+        return given or (remembered if self._options.roles.get(remembered, role) is role else None)
 
     # What has changed
 
@@ -189,6 +204,12 @@ class Pass:
 
     def _learn_backlog(self) -> None:
         """Learn the mail that was there before sorting began, with no wait, and before any mail is filed."""
+        if any((learned := self._learn_all_mail()).values()):
+            self._report(TrainedOnMailbox(learned))
+        self._state.set_note("has unlearned backlog", None)
+        self._state.commit()
+
+    def _learn_all_mail(self) -> dict[str, int]:
         state = self._state
         # Of two mailboxes' first passes one trains, and the other adds to its model.
         with locked(f"{os.path.realpath(self._model.path)}.sort", wait=True):
@@ -197,13 +218,10 @@ class Pass:
             good = self._to_learn(self._good(records, settled_by=math.inf))
             junk = self._to_learn(self._as_junk_lies(records))
             learned = self._train(good | junk) if is_new else self._add(good, junk)
-        if any(learned.values()):
-            self._report(TrainedOnMailbox(learned))
         if is_new:
             state.set_note("began with too little", min(self._model.sizes().values()) < FEWEST_MESSAGES)
             state.set_note("learns old junk", True)
-        state.set_note("has unlearned backlog", None)
-        state.commit()
+        return learned
 
     def _as_junk_lies(self, records: list[Record]) -> list[Record]:
         """Filters may have filled Junk, but a model that lacks this mailbox's spam has nothing else to go by."""
@@ -218,7 +236,9 @@ class Pass:
         # Training takes a parsed message in place of its bytes.
         items = (self._labelled(copy, item)._replace(content=message) for copy, (item, message) in read)  # type: ignore[arg-type]
         try:
-            messages = train_items(items, self._model.path).messages
+            # Workers cannot safely be forked while other accounts' threads run.
+            jobs = None if threading.current_thread() is threading.main_thread() else 1
+            messages = train_items(items, self._model.path, jobs=jobs).messages
         except DataError:
             # All the mail of one class is unusable.
             return dict(Counter(action.label for action in self._teach(records)))
@@ -268,7 +288,7 @@ class Pass:
             for copy, (item, message) in read:
                 record, is_correction = records[copy], records[copy].lesson == CORRECTION
                 taken.append(
-                    (record, _action("learned" if is_correction else "refreshed", record.label, copy.folder, message))
+                    (record, action_on("learned" if is_correction else "refreshed", record.label, copy.folder, message))
                 )
                 yield Lesson(self._labelled(copy, item), message, record.label, is_correction)
                 if (size := size + len(item.content)) > _LESSON_BYTES:
@@ -294,6 +314,8 @@ class Pass:
         """A message that cannot be fetched or moved stays new, so the next pass tries again."""
         new, faults = self._state.new_copies(), list[NbspamError]()
         if not (new or has_news) or not self._knows_enough():
+            for copy, (_, message) in self._reader.readable(new):
+                self._remember(copy, message, "unjudged", copy.folder, None)
             self._state.put_copies(copy._replace(is_new=False) for copy in new)
             return []
         for copy, (_, message) in self._reader.readable(sorted(new, key=lambda copy: copy.arrival)):
@@ -320,7 +342,7 @@ class Pass:
         # Under cron, what is printed comes back as new mail. So it is said only when there is progress to tell.
         if fewest < FEWEST_MESSAGES and (self._options.all or state.note("said too little at") != fewest):
             self._report(TooLittleKnown(sizes[SPAM], sizes[HAM], FEWEST_MESSAGES))
-            state.set_note("said too little at", fewest)
+        state.set_note("said too little at", fewest if fewest < FEWEST_MESSAGES else None)
         return fewest >= FEWEST_MESSAGES
 
     def _unlike_ham(self, records: list[Record]) -> list[Record]:
@@ -347,11 +369,24 @@ class Pass:
                 if self._options.rescue and not fails_authentication(message) and not self._survey.flags([copy])[copy]:
                     label = HAM
                 else:
-                    self._report(_action("found", HAM, copy.folder, message, verdict.log_odds))
+                    self._report(action_on("found", HAM, copy.folder, message, verdict.log_odds))
         if label is None:
             self._state.put_copies([copy._replace(is_new=False)])
+            in_inbox = "unsure" if verdict.probability >= UNSURE_BAR else "kept"
+            outcome = in_inbox if self._survey.role(copy) is Role.INBOX else "found"
+            self._remember(copy, message, outcome, copy.folder, verdict)
         elif folder := self._file(copy, label, is_beyond_doubt):
-            self._report(_action("moved", label, folder.name, message, verdict.log_odds))
+            self._report(action_on("moved", label, folder.name, message, verdict.log_odds))
+            outcome = {SPAM: "junked", UNSURE: "unsure", HAM: "brought back"}[label]
+            self._remember(copy, message, outcome, folder.name, verdict)
+            self._state.commit()
+
+    def _remember(self, copy: Copy, message: "Message", outcome: str, folder: str, verdict: "Verdict | None") -> None:
+        told, is_explained = action_on(outcome, "", folder, message), verdict and not self._options.dry_run
+        name, sender, subject = (text[:_TEXT_KEPT] for text in (message.sender_name, told.sender, told.subject))
+        reasons = _reasons(message, self._model.live.current()) if is_explained else []
+        facts = outcome, folder, name, sender, subject, verdict.log_odds if verdict else 0.0, reasons
+        self._state.put_verdict(Judged(copy.identity or "", copy.arrival, *facts))
 
     def _file(self, copy: Copy, label: str, is_beyond_doubt: bool) -> Folder | None:
         """Returns where the message now lies, unless it has gone."""
@@ -407,7 +442,7 @@ class Pass:
         fitting.sort(key=lambda folder: (not folder.is_declared, len(folder.name), folder.name))
         if found := find_folder(fitting, name) if name else next(iter(fitting), None):
             return found
-        new_name = name or _DEFAULT_JUNK
+        new_name = name or DEFAULT_JUNK
         folder = (Folder(new_name, role, new_name) if is_dry else self._mailbox.create(new_name))._replace(role=role)
         self._folders[folder.name] = folder
         self._state.set_note(role.value, name and folder.name)
@@ -416,7 +451,7 @@ class Pass:
         return folder
 
 
-def _action(name: str, label: str, folder: str, message: "Message", log_odds: float | None = None) -> Action:
+def action_on(name: str, label: str, folder: str, message: "Message", log_odds: float | None = None) -> Action:
     from nbspam.mail import headers
     from nbspam.mail.message import envelope
 
@@ -424,3 +459,16 @@ def _action(name: str, label: str, folder: str, message: "Message", log_odds: fl
     written = next((value for field, value in message.raw_fields if field == "subject"), "")
     subject = " ".join(headers.decode(written, "").split())
     return Action(name, label, log_odds, folder, fields.sender, subject, fields.message_id)
+
+
+def _reasons(message: "Message", model: "TextModel") -> list[tuple[str, str, float]]:
+    """The strongest, after any rule. Their phrases never add up to more than half of the body."""
+    from nbspam.bayes.explanation import explain_message
+
+    reasons = explain_message(message, model.scores([message])[0], model).reasons
+    kept, room = [], len(message.body) // 2
+    for kind, text, amount in sorted(reasons, key=lambda r: (r.kind != "rule", -abs(r.contribution)))[:_REASONS_KEPT]:
+        length = min(len(text), room, _PHRASE_KEPT) if kind == "phrase" else _TEXT_KEPT
+        room -= length * (kind == "phrase")
+        kept.append((kind, text[:length] + "…" * (length < len(text)), round(amount, 2)))
+    return kept

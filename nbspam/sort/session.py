@@ -1,17 +1,20 @@
-"""Sort a mailbox once, or keep watching it."""
+"""Sort a mailbox once, keep watching it, or try it out first."""
 
 import os
+import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import NamedTuple, NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from typing import NamedTuple
 
-from nbspam.errors import LoginError, NbspamError, TemporaryError, UnavailableError, WriteError
-from nbspam.sort import Busy, Report, Retrying, SortOptions
-from nbspam.sort.run import ModelFile, Pass, Shield
+from nbspam.errors import LoginError, NbspamError, TemporaryError, UnavailableError, WriteError, describe
+from nbspam.sort import Action, Busy, Finished, Report, Retrying, SortOptions
+from nbspam.sort.run import FEWEST_MESSAGES, ModelFile, Pass, Shield, action_on
+from nbspam.sort.survey import newest
+from nbspam.sources.folders import Role
 from nbspam.sources.mailbox import Credentials
 from nbspam.sources.opening import mailbox_name, open_mailbox
-from nbspam.store.state import State, locked, open_state, scratch_state, state_path
+from nbspam.store.state import Copy, State, locked, open_state, scratch_state, state_path
 
 # Only the inbox is watched. Every folder is looked at this often.
 _LOOK_SECONDS = 30
@@ -19,6 +22,10 @@ _LOOK_SECONDS = 30
 # password, so that is tried again too, but too seldom to lock the account.
 _DELAYS = (1, 300)
 _LOGIN_DELAYS = (120, 3600)
+# A trial holds back the newest fifth of the junk and of the other mail, up to so many of each.
+_HELD_BACK_ONE_IN = 5
+_MOST_HELD_BACK = 200
+_TRIED = {"spam": (Role.JUNK,), "ham": (Role.INBOX, Role.KEPT)}
 
 
 class Session(NamedTuple):
@@ -30,32 +37,33 @@ class Session(NamedTuple):
     report: Report
     shield: Shield = nullcontext
 
-    def sort(self) -> None:
-        # The mailbox comes first, so that one which cannot be opened leaves no state behind.
-        with open_mailbox(self.address, self.credentials) as mailbox, self._opened(wait=False) as opened:
-            if opened:
-                Pass(mailbox, *opened, self.options, self.report, self.shield).run()
-            else:
-                self.report(Busy(mailbox_name(self.address)))
-
-    def watch(self) -> NoReturn:
-        """Ends only with an error that waiting will not mend."""
+    def sort(self, is_watched: bool = False) -> None:
+        """Watching ends only with an error that waiting will not mend."""
         options, opened, has_run, delay = self.options, None, False, 0
         with ExitStack() as stack:
+            # The state comes first, to take note of a fault. But a new mailbox that cannot be opened gets none.
+            if os.path.exists(self.state_path()) and not (opened := stack.enter_context(self.opened(is_watched))):
+                return self.report(Busy(mailbox_name(self.address)))
             while True:
                 started = time.monotonic()
                 try:
                     with open_mailbox(self.address, self.credentials) as mailbox:
-                        opened = opened or stack.enter_context(self._opened(wait=True))
-                        assert opened
+                        if not (opened := opened or stack.enter_context(self.opened(is_watched))):
+                            return self.report(Busy(mailbox_name(self.address)))
                         while True:
                             Pass(mailbox, *opened, options, self.report, self.shield).run()
+                            _note_outcome(opened[0], None)
+                            self.report(Finished())
+                            if not is_watched:
+                                return None
                             # The model is opened now, so that the next message need not wait for it.
                             opened[1].sizes()
                             options, has_run = options._replace(all=False), True
                             mailbox.wait(_LOOK_SECONDS)
-                except (TemporaryError, LoginError, UnavailableError, WriteError) as error:
-                    if not has_run and not self._may_pass(error):
+                except Exception as error:
+                    if opened:
+                        _note_outcome(opened[0], error)
+                    if not is_watched or not isinstance(error, NbspamError) or not self._may_pass(error, has_run):
                         raise
                     has_lasted = time.monotonic() - started > 2 * _LOOK_SECONDS
                     shortest, longest = _LOGIN_DELAYS if isinstance(error, LoginError) else _DELAYS
@@ -63,30 +71,76 @@ class Session(NamedTuple):
                     self.report(Retrying(error, delay))
                     time.sleep(delay)
 
-    def _may_pass(self, error: NbspamError) -> bool:
+    def _may_pass(self, error: NbspamError, has_run: bool) -> bool:
         """At the start most faults mean a wrong set-up. Later a hotel's network or a full disk can cause them."""
-        has_logged_in_before = os.path.exists(self._state_path()) and not self.credentials.is_typed()
-        return isinstance(error, TemporaryError) or (isinstance(error, LoginError) and has_logged_in_before)
+        # `setup` has tried its accounts, and nobody is there to start the service again.
+        if self.credentials.stored or isinstance(error, TemporaryError):
+            return True
+        if isinstance(error, LoginError):
+            return has_run or (os.path.exists(self.state_path()) and not self.credentials.is_typed())
+        return has_run and isinstance(error, UnavailableError | WriteError)
 
-    def _state_path(self) -> str:
+    def state_path(self) -> str:
         return state_path(self.model, mailbox_name(self.address))
 
     @contextmanager
-    def _opened(self, wait: bool) -> Iterator[tuple[State, ModelFile] | None]:
-        """None if another run is at work. A dry run works on copies, and so disturbs none."""
-        path = self._state_path()
+    def opened(self, is_watched: bool) -> Iterator[tuple[State, ModelFile] | None]:
+        """None if another run is at work, for which a watcher waits. A dry run works on copies, and disturbs none."""
+        path, model = self.state_path(), ModelFile(self.model, self.base)
         if self.options.dry_run:
-            import shutil
-            import tempfile
-
-            with scratch_state(path) as state, tempfile.TemporaryDirectory() as folder:
-                copy = os.path.join(folder, os.path.basename(self.model))
-                if os.path.exists(self.model):
-                    shutil.copyfile(self.model, copy)
-                yield state, ModelFile(copy, self.base)
+            with scratch_state(path) as state, model.copied() as copy:
+                yield state, copy
             return
-        with locked(path, wait=wait) as is_alone, open_state(path) if is_alone else nullcontext() as stored:
+        with locked(path, wait=is_watched) as is_alone, open_state(path) if is_alone else nullcontext() as stored:
             if stored:
                 stored.set_note("mailbox", os.fsencode(mailbox_name(self.address)))
+                stored.set_note("is watched", is_watched)
                 stored.commit()
-            yield (stored, ModelFile(self.model, self.base)) if stored else None
+            yield (stored, model) if stored else None
+
+
+def _note_outcome(state: State, fault: Exception | None) -> None:
+    """For `status`. On a full disk it cannot be noted, which must not hide the fault itself."""
+    with suppress(sqlite3.Error):
+        state.roll_back()
+        state.set_note("fault", fault and describe(fault).encode(errors="replace").decode())
+        state.drop_old_verdicts()
+        if not fault:
+            # To the minute, so that an idle watcher seldom writes.
+            state.set_note("last pass", time.time() // 60 * 60)
+        state.commit()
+
+
+class FirstPass(Pass):
+    """It shows how it would sort the latest mail, before it learns anything for good."""
+
+    def run_after_trial(self, ask: Callable[[list[Action]], None]) -> None:
+        """`ask` gets each message of the trial, labelled by where it lies, and may raise to learn nothing."""
+        with closing(self._reader):
+            self._survey.take()
+            self._note_changes()
+            ask(self._try_out())
+            # The server may have hung up while the user read. Then the next pass learns the mail.
+            with suppress(TemporaryError):
+                self._learn_backlog()
+
+    def _try_out(self) -> list[Action]:
+        """Teach the older mail to a copy of the model, and judge the rest with that."""
+        real, tried = self._model, []
+        known = {f"{key:016x}" for key in real.live.current().digests().tolist()} if real.exists() else set()
+        labels = {c: label for label, roles in _TRIED.items() for c in self._latest(roles) if c.identity not in known}
+        for copy in (same for one in labels for same in self._state.copies_of(one.identity or "")):
+            self._state.take_copies(copy.folder, [copy.key])
+        with real.copied() as self._model:
+            self._learn_all_mail()
+            is_enough = min(self._model.sizes().values()) >= FEWEST_MESSAGES
+            for copy, (_, message) in self._reader.readable(list(labels) if is_enough else []):
+                log_odds = self._model.live.current().judge([message])[0].log_odds
+                tried.append(action_on("tried", labels[copy], copy.folder, message, log_odds))
+        self._model = real
+        self._state.roll_back()
+        return tried
+
+    def _latest(self, roles: tuple[Role, ...]) -> list[Copy]:
+        copies = {one.identity: one.copy for one in self._survey.found if one.role in roles}
+        return newest(copies.values())[::-1][: min(len(copies) // _HELD_BACK_ONE_IN, _MOST_HELD_BACK)]

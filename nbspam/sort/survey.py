@@ -25,6 +25,7 @@ NEWEST_MESSAGES = 5_000
 # Providers limit a day's download: Gmail to 2,500 MB.
 _NEWEST_BYTES = 300 * 2**20
 _BYTES_IN_MEMORY = 2**25
+_PROGRESS_STEP = 20
 # Older mail that turns up in Junk has lain there unseen, as when a server shows more of its past.
 _RECENT_SECONDS = 30 * 24 * 3600
 
@@ -45,7 +46,7 @@ class Reader:
     def read(self, copies: list[Copy], doing: str = "", keep: bool = False) -> Iterator[tuple[Copy, Parsed | Skipped]]:
         """A copy that has gone is left out. With `doing` the progress is reported, and `keep` is for a later step."""
         for done, pair in enumerate(self._read(copies, keep) if copies else ()):
-            if doing:
+            if doing and not done % _PROGRESS_STEP:
                 self._report(Progressed(doing, done, len(copies)))
             yield pair
         if doing:

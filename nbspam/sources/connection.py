@@ -13,21 +13,11 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from nbspam import __version__
 from nbspam.errors import LoginError, TemporaryError, UnavailableError
-from nbspam.sources.mailbox import Account, Credentials
+from nbspam.sources.mailbox import Account, Credentials, advice_for
 
 _TIMEOUT_SECONDS = 60
 # A refusal that will pass: the response codes of RFC 5530, and the words of Gmail and of Microsoft 365.
 TRY_LATER = r"(?i)\[(?:UNAVAILABLE|INUSE|LIMIT|THROTTLED)\]|too many \w* ?connections|request is throttled"
-_ADVICE = {
-    r"qq|foxmail|163|126|yeah": "Turn IMAP on in the web mail's settings, and give the authorisation code (授权码) "
-    "that it shows, not the account's password. If that worked before, the server may only be busy.",
-    r"gmail|googlemail|icloud|me|yahoo": "Give an app password, made in the account's security settings.",
-    r"outlook|office365|hotmail|live": "Microsoft takes only OAuth: add --oauth, with a command that prints a token.",
-}
-_GENERAL_ADVICE = (
-    "Check the user name and the password, and that IMAP is turned on. QQ and 163 want an authorisation code (授权码), "
-    "Gmail and iCloud an app password, and Outlook --oauth."
-)
 
 
 class Client(IMAPClient):  # type: ignore[misc]
@@ -109,7 +99,8 @@ def _log_in(client: Client, account: Account, secret: str, oauth: bool) -> None:
         answer = _without(secret, error.__context__ or error)
         if isinstance(error.__context__, IMAPClientAbortError) or re.search(rf"{TRY_LATER}|\[SERVERBUG\]", str(error)):
             raise TemporaryError(f"{account.host} cannot log in now: {answer}") from None
-        raise LoginError(f"{account.host} refused {account.user}: {answer}. {_advice(account, oauth)}") from None
+        advice = "Check that the token is fresh and allows IMAP." if oauth else advice_for(account.host)
+        raise LoginError(f"{account.host} refused {account.user}: {answer}. {advice}") from None
 
 
 def _without(secret: str, error: BaseException) -> str:
@@ -119,13 +110,6 @@ def _without(secret: str, error: BaseException) -> str:
     pieces = re.findall(r"\w{4,}", secret) or [secret]
     is_safe = not any(piece in answer for piece in pieces) and not re.search(r"[A-Za-z0-9+]{24}", answer)
     return answer[:300].rstrip(".") if is_safe else "(an answer that may repeat the password)"
-
-
-def _advice(account: Account, oauth: bool) -> str:
-    if oauth:
-        return "Check that the token is fresh and allows IMAP."
-    known = (advice for names, advice in _ADVICE.items() if re.search(rf"\b(?:{names})\.(?:com|net)$", account.host))
-    return next(known, _GENERAL_ADVICE)
 
 
 def _introduce(client: Client) -> None:

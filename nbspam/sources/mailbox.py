@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -17,6 +17,26 @@ WATCHED = (Role.INBOX, Role.JUNK, Role.UNSURE)
 _URL = r"(?i)(imaps?)://([^/]+)@(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(?:INBOX/?)?)?"
 _PORTS = {"imap": 143, "imaps": 993}
 _WAYS_TO_GIVE = "Give it with --password-command or in $NBSPAM_PASSWORD"
+
+PROVIDERS = {
+    "imap.qq.com": "qq.com vip.qq.com foxmail.com",
+    **{f"imap.{name}": name for name in ("163.com", "126.com", "yeah.net", "sina.com", "sina.cn", "sohu.com")},
+    **{f"imap.{name}": name for name in ("139.com", "189.cn", "aliyun.com", "aol.com", "fastmail.com", "yandex.com")},
+    "imap.gmail.com": "gmail.com googlemail.com",
+    "imap.mail.me.com": "icloud.com me.com mac.com",
+    "imap.mail.yahoo.com": "yahoo.com",
+    "outlook.office365.com": "outlook.com hotmail.com live.com msn.com",
+}
+"""Each IMAP server, and the domains of its addresses."""
+OAUTH_ADVICE = "Microsoft takes only OAuth: add --oauth, with a command that prints a token."
+_ADVICE = {
+    r"qq|foxmail|163|126|yeah|sina|139": "Turn IMAP on in the web mail's settings, and give the authorisation code "
+    "(授权码) that it shows, not the account's password.",
+    r"gmail|googlemail|icloud|me|yahoo|aol|fastmail|yandex": "Give an app password, made in the account's security "
+    "settings.",
+    r"outlook|office365|hotmail|live": OAUTH_ADVICE,
+}
+_GENERAL_ADVICE = "IMAP must be turned on. Many providers want an authorisation code (授权码) or an app password."
 
 
 class Folder(NamedTuple):
@@ -105,21 +125,32 @@ class Account(NamedTuple):
         return f"{self.user}@{self.host}" + ("" if self.port in _PORTS.values() else f":{self.port}")
 
 
+def advice_for(host: str) -> str:
+    """Which secret a server wants, and where to get it."""
+    known = (advice for names, advice in _ADVICE.items() if re.search(rf"\b(?:{names})\.(?:com|net|cn)$", host))
+    return next(known, _GENERAL_ADVICE)
+
+
 class Credentials(NamedTuple):
     password_command: str | None = None
     oauth: bool = False
+    stored: Callable[[], str] | None = None
+    """Gets the secret from the system's store."""
 
     def is_typed(self) -> bool:
         return not self.password_command and not os.environ.get("NBSPAM_PASSWORD")
 
     def secret(self, account: Account) -> str:
         """The command runs at each login, since a token expires. A person is asked once."""
+        ways = _WAYS_TO_GIVE
         if self.password_command:
             secret = _first_line_of(self.password_command)
+        elif self.stored:
+            secret, ways = self.stored(), "Run nbspam setup again"
         else:
             secret = os.environ.get("NBSPAM_PASSWORD", "").rstrip("\r\n") or _ask(account, self.oauth)
         if not secret:
-            raise LoginError(f"the password of {account.name} is empty. {_WAYS_TO_GIVE}.")
+            raise LoginError(f"the password of {account.name} is empty. {ways}.")
         if re.search(r"[\0-\x08\n-\x1f\ud800-\udfff]", secret):
             raise LoginError(f"the password of {account.name} holds a control character, or is not UTF-8.")
         return secret

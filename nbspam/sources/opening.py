@@ -1,7 +1,7 @@
 """From what the user typed to a mailbox, and to one of its folders."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from nbspam.errors import UsageError
@@ -9,6 +9,7 @@ from nbspam.sources.folders import Role, is_url, role_of
 from nbspam.sources.mailbox import Account, Credentials, Folder, Mailbox
 from nbspam.sources.maildir import Maildir
 
+DEFAULT_JUNK = "Junk"
 _NAMEABLE = (Role.JUNK, Role.DOUBTFUL, Role.KEPT)
 
 
@@ -39,13 +40,13 @@ def with_junk(folders: list[Folder], name: str | None) -> list[Folder]:
     return [folder._replace(role=Role.JUNK) if folder is named else folder for folder in folders]
 
 
-def with_unsure(folders: list[Folder], name: str | None, junk: str) -> list[Folder]:
-    """The folders, of which the one that the user names is for unsure mail. It may have a name like "Maybe spam"."""
-    if not name:
-        return folders
-    named = find_folder(folders, name) or Folder(name, role_of(name), name)
-    if named.role not in _NAMEABLE or named.is_declared or find_folder([named], junk):
-        raise UsageError(f"{name} cannot be for unsure mail, since it has another use. Give a name such as Unsure.")
+def with_roles(folders: list[Folder], junk: str | None, unsure: str | None, others: Mapping[str, Role]) -> list[Folder]:
+    """The folders, with the roles that the user names. That for unsure mail may have a name like "Maybe spam"."""
+    roles = {find_folder(folders, name): role for name, role in others.items()}
+    folders = with_junk([f if f.role is Role.INBOX else f._replace(role=roles.get(f, f.role)) for f in folders], junk)
+    named = find_folder(folders, unsure) or Folder(unsure, role_of(unsure), unsure) if unsure else None
+    if named and (named.role not in _NAMEABLE or named.is_declared or find_folder([named], junk or DEFAULT_JUNK)):
+        raise UsageError(f"{unsure} cannot be for unsure mail, since it has another use. Give a name such as Unsure.")
     return [folder._replace(role=Role.UNSURE) if folder is named else folder for folder in folders]
 
 

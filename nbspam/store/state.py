@@ -1,8 +1,11 @@
 """What `sort` remembers of each mailbox between runs: one SQLite file beside the model."""
 
 import fcntl
+import glob
+import json
 import os
 import sqlite3
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,6 +17,14 @@ from nbspam.errors import WriteError
 from nbspam.sources.folders import Role
 
 FORMAT = 2
+# Verdicts are the only text of any mail in the state, so they are kept for so long, and only so many.
+KEPT_DAYS = 30
+_MOST_VERDICTS = 20_000
+_VERDICTS = """
+CREATE TABLE IF NOT EXISTS verdicts (identity PRIMARY KEY, time, judged);
+CREATE INDEX IF NOT EXISTS verdicts_by_time ON verdicts (time);
+PRAGMA secure_delete = ON;
+"""
 _RECORDS = """
 CREATE TABLE records (
     identity PRIMARY KEY, label, first_seen, route, sender, message_id,
@@ -116,6 +127,21 @@ class Record(NamedTuple):
     """A filter put it in Junk, and nbspam had some doubt. `train` leaves it out."""
 
 
+class Judged(NamedTuple):
+    """A new message's verdict as it was given, for `status` and `why`."""
+
+    identity: str
+    arrival: float
+    outcome: str
+    """One of "junked", "unsure", "kept" and "unjudged" or, for mail that came to Junk, "found" and "brought back"."""
+    folder: str
+    name: str
+    sender: str
+    subject: str
+    log_odds: float
+    reasons: list[tuple[str, str, float]]
+
+
 class State:
     """Changes take effect together, at `commit`."""
 
@@ -125,6 +151,7 @@ class State:
         if (stored := self._run("PRAGMA user_version").fetchone()[0]) < FORMAT:
             script = _FROM_FORMAT_1 if stored else _SCHEMA
             database.executescript(f"BEGIN; {script} PRAGMA user_version = {FORMAT}; COMMIT;")
+        database.executescript(_VERDICTS)
 
     def note(self, name: str) -> Any:
         return next((value for (value,) in self._run("SELECT value FROM notes WHERE name = ?", [name])), None)
@@ -210,6 +237,19 @@ class State:
         query = f"DELETE FROM records WHERE first_seen < ? AND NOT is_rescued AND NOT {_IS_THERE}"
         self._run(query, [first_seen_before])
 
+    def put_verdict(self, judged: Judged) -> None:
+        self._put("verdicts", [(judged.identity, time.time(), json.dumps(judged))])
+
+    def verdicts(self) -> list[tuple[Judged, Record]]:
+        """Each with what has become of its message since."""
+        rows = self._run("SELECT judged FROM verdicts WHERE time > ?", [time.time() - KEPT_DAYS * 86_400]).fetchall()
+        judged = (Judged(*json.loads(text)) for (text,) in rows)
+        return [(one, record) for one in judged if (record := self.record(one.identity))]
+
+    def drop_old_verdicts(self) -> None:
+        self._run("DELETE FROM verdicts WHERE time < ?", [time.time() - KEPT_DAYS * 86_400])
+        self._run("DELETE FROM verdicts WHERE rowid <= (SELECT max(rowid) FROM verdicts) - ?", [_MOST_VERDICTS])
+
     def filing(self) -> Filing | None:
         return next(map(Filing._make, self._run("SELECT * FROM filing")), None)
 
@@ -235,17 +275,19 @@ def state_path(model: str, mailbox_name: str) -> str:
     return f"{os.path.realpath(model)}.sort-{xxh3_64_hexdigest(os.fsencode(mailbox_name))}"
 
 
+def state_paths(model: str) -> list[str]:
+    """Of all the mailboxes that are sorted with a model, except other people's beside a shared one."""
+    paths = glob.glob(glob.escape(os.path.realpath(model)) + ".sort-" + "[0-9a-f]" * 16)
+    return sorted(path for path in paths if os.access(path, os.R_OK))
+
+
 def recollect(model: str) -> tuple[set[int], dict[str, str]]:
     """What training must know of the mailboxes that are sorted with this model.
 
     That is the identities of unconfirmed or unsure mail and, by mailbox, the folder that was named with --junk.
     """
-    import glob
-
     unconfirmed, junk_folders = set[int](), {}
-    paths = glob.glob(glob.escape(os.path.realpath(model)) + ".sort-" + "[0-9a-f]" * 16)
-    # Beside a shared model there may be other people's.
-    for path in (path for path in paths if os.access(path, os.R_OK)):
+    for path in state_paths(model):
         with scratch_state(path) as state:
             unconfirmed.update(int(identity, 16) for identity in state.unconfirmed())
             if junk := state.note("junk"):

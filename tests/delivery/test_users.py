@@ -1,5 +1,6 @@
 """With --users, each user has a personal model, and can change no other."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -58,7 +59,7 @@ def test_tell_changes_the_verdicts_of_one_user_alone(shared, folder, model, ham)
     tell(shared, "alice", ham)
     assert is_spam(shared, "alice", ham)
     assert report(shared, "bob", ham) == shared.ask("REPORT", ham).body == before
-    assert model.read_bytes() == base and os.listdir(folder) == ["alice.npz"]
+    assert model.read_bytes() == base and sorted(os.listdir(folder)) == [".counts", "alice.npz"]
     assert shared.ask("TELL", ham, "User: alice", "Remove: local").fields == {"DidRemove": "local"}
     assert report(shared, "alice", ham) == before
 
@@ -68,7 +69,7 @@ def test_odd_names_stay_apart_and_in_the_folder(shared, folder, tmp_path, ham):
     for name in names:
         assert not is_spam(shared, name, ham)
         tell(shared, name, ham)
-    assert len(os.listdir(folder)) == len(names)
+    assert len(list(folder.glob("*.npz"))) == len(names)
     assert sorted(os.listdir(tmp_path)) == ["model.npz", "nbspam.sock", "users"]
     assert not is_spam(shared, "bob", ham)
 
@@ -143,3 +144,18 @@ def test_only_the_most_recent_models_stay_in_memory_and_none_keeps_a_file_open(f
     assert len(list(Path("/proc/self/fd").iterdir())) <= open_files
     assert all(personal.base is base and personal.classify(ham).is_spam for personal in models)
     assert users.model("19", base) is models[19] and users.model("0", base) is not models[0]
+
+
+def test_status_counts_each_users_mail_and_old_days_are_dropped(shared, folder, cli, ham, spam, unsure):
+    (folder / ".counts").mkdir(parents=True)
+    (folder / ".counts" / "2001-01-01").write_text("junked old.npz\n")
+    for user, message in [("alice", ham), ("alice", spam), ("alice", unsure), ("Bob 李", spam)]:
+        report(shared, user, message)
+    tell(shared, "alice", ham)
+    shared.ask("TELL", spam, "User: Bob 李", "Message-class: ham", "Set: local")
+    lines = map(json.loads, cli("status", "--users", folder, "--json").out.splitlines())
+    assert {line["account"]: line["last_7_days"] for line in lines} == {
+        "alice": {"arrived": 3, "junked": 1, "unsure": 1, "rescued": 0, "missed": 1},
+        "Bob 李": {"arrived": 1, "junked": 1, "unsure": 0, "rescued": 1, "missed": 0},
+    }
+    assert "== alice ==" in cli("status", "--users", folder).out

@@ -1,7 +1,11 @@
 import json
+import os
+import socket
 import time
 from contextlib import ExitStack
 
+import click
+import keyring
 import pytest
 
 from nbspam import cli
@@ -9,6 +13,7 @@ from tests.support.dovecot import PASSWORD, running_dovecot
 from tests.support.letters import Letters
 from tests.support.people import ImapPerson, MaildirPerson
 from tests.support.relay import running_relay
+from tests.support.vault import Keyring
 
 CAPABILITIES = ["IMAP4rev1", "ID", "NAMESPACE", "CONDSTORE", "MOVE", "IDLE", "SPECIAL-USE", "UIDPLUS"]
 SPECIAL_USE = """
@@ -161,3 +166,62 @@ def lived_in(person, model, letters):
     person.fill("INBOX", letters.many(30, "work"), "S", days_ago=10)
     person.fill(person.junk, letters.many(30, "scam"), days_ago=10)
     return person
+
+
+@pytest.fixture
+def desktop(tmp_path, monkeypatch, capfd, root):
+    """A home with a keyring and stand-ins for the service managers, from which no host but loopback can be reached."""
+    programs, calls = tmp_path / "bin", tmp_path / "calls"
+    programs.mkdir()
+    for name in ("systemctl", "launchctl"):
+        (programs / name).write_text(f'#!/bin/sh\necho {name} "$@" >> "{calls}"\ntest ! -e "{tmp_path}/no-manager"\n')
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", str(root))
+    monkeypatch.setenv("TEST_KEYRING", str(tmp_path / "keyring.json"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "tests.support.vault.Keyring")
+    monkeypatch.setattr(keyring.core, "_keyring_backend", Keyring())
+    resolve, asked = socket.getaddrinfo, []
+
+    def loopback_only(host, port, *more, **options):
+        if host != "127.0.0.1":
+            asked.append((host, port))
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(host, port, *more, **options)
+
+    def run(*arguments, answers=(), code=0):
+        """Returns all that was shown. An answer that is an exception is raised, and none may be left over."""
+        left = list(answers)
+
+        def answer(question):
+            print(question)
+            if not isinstance(given := left.pop(0), str):
+                raise given
+            return given
+
+        for name in ("visible_prompt_func", "hidden_prompt_func"):
+            monkeypatch.setattr(click.termui, name, answer)
+        capfd.readouterr()
+        result, shown = cli.run(list(map(str, arguments))), "".join(capfd.readouterr())
+        assert (result, left) == (code, []), shown
+        return shown
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    run.hosts, run.secrets = asked, Keyring().all
+    run.calls = lambda: calls.read_text().splitlines() if calls.exists() else []
+    run.files = lambda: sorted(path for path in (tmp_path / "home").rglob("*") if path.is_file())
+    run.status = lambda *options: [json.loads(line) for line in run("status", "--json", *options).splitlines()]
+    return run
+
+
+@pytest.fixture
+def new_account(new_person, letters):
+    """A mailbox like `lived_in`."""
+
+    def make(kind="dovecot"):
+        made = new_person(kind)
+        made.fill("INBOX", letters.many(30, "work"), "S", days_ago=10)
+        made.fill(made.junk, letters.many(30, "scam"), days_ago=10)
+        return made
+
+    return make

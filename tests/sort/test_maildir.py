@@ -111,7 +111,7 @@ def test_odd_files_hold_up_nothing(local, run_sort, junk_mail):
 def test_text_from_mail_cannot_break_a_line(local, cli, model, junk_mail):
     local.add(INBOX, junk_mail().replace(b"Subject: ", b"Subject: =?utf-8?q?=1B[2J=0A=09?= "))
     (line,) = cli("sort", local.address, "--all", "-m", model).out.splitlines()
-    assert line.count("\t") == 5 and "\\x1b[2J" in line
+    assert line.count("\t") == 7 and "\\x1b[2J" in line
 
 
 @pytest.mark.parametrize("name", ["INBOX", "Trash", "../outside"])
