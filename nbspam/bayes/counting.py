@@ -165,6 +165,7 @@ class Tally:
     """The rows of what was counted before, for a method to calibrate on together with the new."""
     sample: Batch | None = None
     """Some of those messages. Their tokens that the vocabulary lacks have columns of counts past its own."""
+    sample_scores: Floats = field(default_factory=lambda: np.zeros(0))
     least_count: int = 1
     """The total below which a token will be dropped."""
 

@@ -94,7 +94,6 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     weights = batch.copies * max(
         old.weights.sum() // old.copies.sum() if len(old.copies) else weighted.MESSAGE_WEIGHT, 1
     )
-    before = Counted(counts, tally.weights, tally.parameters.get("smoothing", 1), emphasis_power, tally.spam)
     errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
     for done in range(1, weighted.ROUNDS + 2):
         class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
@@ -102,7 +101,7 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
         is_last = done > weighted.ROUNDS
         new = held_out(trial, batch, weights, words, tally.least_count if is_last else None)
         new.traits[:, TRUST] = trusts / weighted.ROUNDS
-        everything = joined([_rescored(old, before, trial, sample) if sample else old, new], classes)
+        everything = joined([_rescored(old, trial, sample, tally.sample_scores) if sample else old, new], classes)
         fit = calibration.fit_families(everything, tally.spam, families, fit)
         if not is_last:
             # Means over the rounds, since a message that one round weighs little looks harder in the next.
@@ -260,17 +259,29 @@ def _by_sender(senders: Keys, messages: Ints, most: float) -> Iterator[Ints]:
             yield from _by_sender(senders[:, 1:], own, most)
 
 
-def _rescored(ledger: Ledger, before: Counted, now: Counted, sample: Batch) -> Ledger:
+def score_sample(tally: Tally) -> None:
+    """Note how the tally's sample scores before any count changes, for `_rescored`."""
+    if tally.sample and tally.ledger:
+        shaping = tally.parameters["smoothing"], tally.parameters["emphasis_power"]
+        tally.sample_scores = _scores_of(
+            tally.sample, tally.ledger, Counted(tally.counts, tally.weights, *shaping, tally.spam)
+        )
+
+
+def _scores_of(sample: Batch, ledger: Ledger, counted: Counted) -> Floats:
+    order = ledger.digests.argsort()
+    weights = ledger.weights[order[find_keys(ledger.digests[order], sample.digests)]]
+    return held_out(counted, sample, weights, sample.matrix.sizes[:, WORD], least_count=1).scores
+
+
+def _rescored(ledger: Ledger, counted: Counted, sample: Batch, before: Floats) -> Ledger:
     """Bring old rows up to date with new counts. Their messages are gone, so each class moves as its sample does.
 
     Without this, ham that was scored against little spam would seem safer than it is once much spam has been taught.
     """
-    order = ledger.digests.argsort()
-    rows = order[find_keys(ledger.digests[order], sample.digests)]
-    old, new = (held_out(one, sample, ledger.weights[rows], sample.matrix.sizes[:, WORD], 1) for one in (before, now))
-    scores = ledger.scores.copy()
+    scores, drift = ledger.scores.copy(), _scores_of(sample, ledger, counted) - before
     for label in np.unique(sample.labels):
-        scores[ledger.labels == label] += (new.scores - old.scores)[sample.labels == label].mean(axis=0)
+        scores[ledger.labels == label] += drift[sample.labels == label].mean(axis=0)
     return ledger._replace(scores=scores)
 
 

@@ -209,10 +209,11 @@ class _TaughtLayer:
 
     def put_together(self, corrections: list[Correction]) -> None:
         """Add the first of the changing corrections to an empty layer, weighed against each other, and calibrate."""
-        for correction in corrections:
-            self._count_as_trained(correction, -1)
         batch = self._batch.take(np.arange(len(corrections)))
         self._load_calibration_rows(batch.digests)
+        weighing.score_sample(self._tally)
+        for correction in corrections:
+            self._count_as_trained(correction, -1)
         self._note(corrections, weighing.add_together(self._tally, batch))
         self._parameters = self._tally.parameters
 

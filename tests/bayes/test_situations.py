@@ -149,10 +149,11 @@ def test_mail_that_nbspam_filed_in_doubt_is_not_learned_until_someone_confirms_i
     assert nbspam.learn("spam", doubtful, model=path)[0].action == "learned"
 
 
-def test_ham_stays_safe_when_much_spam_is_taught_to_a_small_model(writer, path):
+@pytest.mark.parametrize("taught_again", [0, 40])
+def test_ham_stays_safe_when_much_spam_is_taught_to_a_small_model(writer, path, taught_again):
     """The trained ham's held-out scores date from when little spam was known, and must be brought up to date."""
-    train_items(writer.mails("ham", 40) + writer.mails("spam", 40), path)
-    nbspam.learn("spam", *(item.content for item in writer.mails("spam", 600)), model=path)
+    train_items(writer.mails("ham", 40) + (trained := writer.mails("spam", 40)), path)
+    nbspam.learn("spam", *(item.content for item in trained[:taught_again] + writer.mails("spam", 600)), model=path)
     ham = [writer.mail("ham", body=writer.text("ham", 25)) for _ in range(500)]
     assert filed(path, ham) == 0 and mean(verdict.log_odds for verdict in nbspam.load(path).classify_many(ham)) < -3.2
 
