@@ -5,7 +5,7 @@ MAIL_PROGRAMS := procmail maildrop spamc dovecot-imapd dovecot-lmtpd dovecot-sie
 PEERS := bogofilter rspamd redis-server spamassassin spamc time
 SECONDS ?= 600
 
-.PHONY: demo test bench fuzz mail-programs peers clean
+.PHONY: demo test test-windows bench fuzz mail-programs peers clean
 
 demo: .venv/installed
 	$(BIN)/nbspam train sample_corpus/ $(DEMO) --fresh
@@ -17,6 +17,10 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto
+
+# Needs Debian, root and micromamba.
+test-windows: .venv/installed-dev
+	tests/wine/run
 
 # make bench CORPORA=path [PARTS="accuracy speed"]
 bench: .venv/installed-dev

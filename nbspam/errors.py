@@ -1,6 +1,5 @@
 """The faults that a user can act on, each with its sysexits code, and the plain forms in which results are told."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,19 +7,19 @@ from typing import Any
 class NbspamError(Exception):
     """A fault whose text is one line that names the cause and the way out."""
 
-    exit_code = os.EX_SOFTWARE
+    exit_code = 70  # EX_SOFTWARE
 
 
 class UsageError(NbspamError):
     """The options or arguments ask for something that cannot be done."""
 
-    exit_code = os.EX_USAGE
+    exit_code = 64  # EX_USAGE
 
 
 class DataError(NbspamError):
     """A message, table or corpus cannot be used as it is."""
 
-    exit_code = os.EX_DATAERR
+    exit_code = 65  # EX_DATAERR
 
 
 class LimitError(DataError):
@@ -38,31 +37,31 @@ class NewerModelError(ModelError):
 class MissingError(NbspamError):
     """A model or an input does not exist or cannot be opened."""
 
-    exit_code = os.EX_NOINPUT
+    exit_code = 66  # EX_NOINPUT
 
 
 class UnavailableError(NbspamError):
     """Something outside nbspam is lacking, such as an optional package or a free port."""
 
-    exit_code = os.EX_UNAVAILABLE
+    exit_code = 69  # EX_UNAVAILABLE
 
 
 class WriteError(NbspamError):
     """A file cannot be written, or must not be replaced."""
 
-    exit_code = os.EX_CANTCREAT
+    exit_code = 73  # EX_CANTCREAT
 
 
 class TemporaryError(NbspamError):
     """A mail server cannot be reached, or fails for now."""
 
-    exit_code = os.EX_TEMPFAIL
+    exit_code = 75  # EX_TEMPFAIL
 
 
 class LoginError(NbspamError):
     """A mail server refuses the password. Trying again could lock the account."""
 
-    exit_code = os.EX_NOPERM
+    exit_code = 77  # EX_NOPERM
 
 
 def describe(error: BaseException) -> str:

@@ -71,5 +71,5 @@ def resolve(classes: Sequence[str], spam_label: str | None, label: str) -> int |
 
 
 def check_is_no_path(label: str) -> None:
-    if os.sep in label or label.endswith((".eml", ".mbox")):
+    if "/" in label or os.sep in label or label.endswith((".eml", ".mbox")):
         raise UsageError(f'"{label}" looks like a path. The label comes first, as in: nbspam learn spam PATH')

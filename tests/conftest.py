@@ -1,3 +1,4 @@
+import locale
 import os
 import subprocess
 import sys
@@ -9,19 +10,30 @@ from hypothesis import settings
 
 import nbspam
 from nbspam.bayes.counting import vocabulary_of
+from nbspam.system import WINDOWS
+from tests.wine import unix_only
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_corpus"
-NBSPAM = str(Path(sys.executable).with_name("nbspam"))
+NBSPAM = str(Path(sys.executable).with_name("nbspam.exe" if WINDOWS else "nbspam"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+collect_ignore_glob = unix_only.FILES if WINDOWS else []
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if WINDOWS else ():
+        if reason := unix_only.reason(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
     """No test can reach the user's own model, accounts or keyring."""
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "WIN_PD_OVERRIDE_APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.delenv("NBSPAM_MODEL", raising=False)
     monkeypatch.delenv("NBSPAM_BASE", raising=False)
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
@@ -71,6 +83,10 @@ def model(sample_model, tmp_path):
     return path
 
 
+def as_text(output):
+    return output.decode(locale.getencoding() if WINDOWS else "utf-8", "replace").replace(os.linesep, "\n")
+
+
 @pytest.fixture(scope="session")
 def cli():
     """Run the installed command, and check its exit code unless `code` is None."""
@@ -79,8 +95,8 @@ def cli():
         data = stdin.encode() if isinstance(stdin, str) else stdin
         command = [NBSPAM, *map(os.fspath, arguments)]
         done = subprocess.run(command, input=data, capture_output=True, timeout=120, **options)
-        assert code is None or done.returncode == code, done.stderr.decode()
-        done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+        done.out, done.err = as_text(done.stdout), as_text(done.stderr)
+        assert code is None or done.returncode == code, done.err
         return done
 
     return run

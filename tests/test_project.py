@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import shutil
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -32,7 +33,7 @@ def blocks(page, language):
 @pytest.fixture
 def shell(tmp_path, samples, executable, model, spam):
     """Run a script where a reader of the docs would: beside sample_corpus/, with a trained model."""
-    (tmp_path / "sample_corpus").symlink_to(samples)
+    shutil.copytree(samples, tmp_path / "sample_corpus")
     (tmp_path / "message.eml").write_bytes(spam)
     environment = os.environ | {"PATH": f"{Path(executable).parent}:{os.environ['PATH']}", "NBSPAM_MODEL": str(model)}
 

@@ -5,17 +5,23 @@ import os
 import plistlib
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from platformdirs import user_config_path
 
 from nbspam.store.files import replacing
+from nbspam.store.loading import version_of
 
 # A service does not inherit the shell's variables. These find the accounts, their secrets and their servers' authority.
 _VARIABLES = ("PATH", "XDG_CONFIG_HOME", "SSL_CERT_FILE", "PYTHON_KEYRING_BACKEND", "LANGUAGE", "LC_ALL", "LANG")
+_RUN_KEY = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run"
+_POLL_SECONDS = 0.5
 _UNIT = """[Unit]
 Description=nbspam, which sorts spam out of the inbox
 
@@ -57,7 +63,7 @@ class Service(NamedTuple):
 
 
 def service() -> Service:
-    return _launchd() if sys.platform == "darwin" else _systemd()
+    return {"darwin": _launchd, "win32": _at_logon}.get(sys.platform, _systemd)()
 
 
 def _systemd() -> Service:
@@ -75,6 +81,29 @@ def _launchd() -> Service:
     agent = {"Label": path.stem, "ProgramArguments": _command("--watch"), "KeepAlive": True, "ThrottleInterval": 60}
     content, where = plistlib.dumps(agent | {"StandardErrorPath": str(log)}), [f"gui/{os.getuid()}", str(path)]
     return Service(path, content, [["launchctl", "bootstrap", *where]], ["launchctl", "bootout", *where])
+
+
+def _at_logon() -> Service:
+    """Windows starts the watcher from the registry, and pythonw opens no window. The file is the watcher's to read."""
+    program, arguments = str(Path(sys.executable).with_name("pythonw.exe")), "-P -m nbspam sort --watch"
+    reg, value = os.path.expandvars(r"%SystemRoot%\System32\reg.exe"), [_RUN_KEY, "/v", "nbspam", "/f"]
+    at_once = f"import os; os.startfile({program!r}, arguments={arguments!r}, cwd={str(Path.home())!r})"
+    to_start = [[reg, "add", *value, "/d", f'"{program}" {arguments}'], [sys.executable, "-c", at_once]]
+    path = user_config_path("nbspam", appauthor=False) / "watcher.on"
+    return Service(path, b"The watcher stops when this file changes or goes.", to_start, [reg, "delete", *value])
+
+
+def run_unattended() -> None:
+    """Give the watcher what Windows does not: a log, and a way to be stopped that lets it finish a move."""
+
+    def stop_when_told() -> None:
+        while version_of(str(path)) == at_start:
+            time.sleep(_POLL_SECONDS)
+        signal.raise_signal(signal.SIGINT)
+
+    at_start = version_of(str(path := service().path))
+    sys.stdout, sys.stderr = None, path.with_suffix(".log").open("w", 1, "utf-8", "backslashreplace")
+    threading.Thread(target=stop_when_told, daemon=True).start()
 
 
 def cron_line() -> str:

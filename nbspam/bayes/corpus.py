@@ -196,6 +196,8 @@ def first_fault(skipped: Iterable[Skipped]) -> str:
 def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Reading) -> Corpus:
     segmenter = reading.like.segmenter if isinstance(reading.like, TextModel) else make_segmenter(reading.user_dict)
     segmenter.warm()
+    # The rest may be sent to other processes, and a progress bar cannot be.
+    progress, reading = reading.progress, reading._replace(progress=None)
 
     def read_chunk(chunk: list[Item | Skipped]) -> tuple[list[Entry], list[Skipped], Indexed]:
         messages, unread = read_messages(chunk)
@@ -208,8 +210,8 @@ def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Re
         entries += more_entries
         skipped += more_skipped
         indexed.add(chunk)
-        if reading.progress:
-            reading.progress(len(more_entries) + len(more_skipped))
+        if progress:
+            progress(len(more_entries) + len(more_skipped))
 
     names = name_classes(entry.label for entry in entries)
     entries = [entry._replace(label=names[entry.label]) for entry in entries]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 # The width of a C long depends on the platform.
-_FIXED_WIDTH = str.maketrans("lL", "qQ")
+_FIXED_WIDTH = str.maketrans("lL", "qQ" if array("l").itemsize == 8 else "iI")
 # A binary search is as quick as an index on a table that fits the processor's cache.
 _FEWEST_TOKENS_TO_INDEX = 2**14
 

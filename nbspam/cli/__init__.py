@@ -1,5 +1,6 @@
 """The command line. No failure may pass for a verdict, and no failure of `filter` may lose a message."""
 
+import errno
 import gc
 import io
 import os
@@ -9,11 +10,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from nbspam import COMMANDS
+from nbspam import COMMANDS, system
 from nbspam.cli.output import complain
 from nbspam.errors import NbspamError
 
-_INTERRUPTED = 130
+_IO_ERROR, _INTERRUPTED = 74, 130
 _FILES = {"-m": "model", "--model": "model", "--base": "base"}
 _FLAGS = {"classify": {"-q": "quiet", "--quiet": "quiet", "--json": "as_json"}, "filter": {}}
 
@@ -25,7 +26,7 @@ def main() -> NoReturn:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    code = run(sys.argv[1:])
+    code = run(system.expanded(sys.argv[1:]) if system.WINDOWS else sys.argv[1:])
     if "matplotlib" in sys.modules:
         sys.exit(code)
     os._exit(code)
@@ -47,14 +48,14 @@ def run(arguments: Sequence[str]) -> int:
                 sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        return os.EX_IOERR
     except OSError as error:
-        complain(f"{error.filename or 'input or output failed'}: {error.strerror or error}.")
-        return os.EX_IOERR
+        # Windows gives a closed pipe as an invalid argument.
+        if error.filename or error.errno != (errno.EINVAL if system.WINDOWS else errno.EPIPE):
+            complain(f"{error.filename or 'input or output failed'}: {error.strerror or error}.")
+        return _IO_ERROR
     except Exception as error:
         complain(error)
-        return error.exit_code if isinstance(error, NbspamError) else os.EX_SOFTWARE
+        return (error if isinstance(error, NbspamError) else NbspamError).exit_code
 
 
 def _pass_on(arguments: Sequence[str], error: Exception) -> int:

@@ -10,7 +10,8 @@ import click
 from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.cli import options
 from nbspam.cli.judging import classify, filter_message
-from nbspam.errors import UsageError
+from nbspam.errors import UnavailableError, UsageError
+from nbspam.system import WINDOWS
 
 _BARS = f"Default: spam from {JUNK_BAR}, and unsure from {UNSURE_BAR} to that."
 
@@ -89,6 +90,8 @@ def serve_command(
       nbspam serve --listen 783
       nbspam serve --users users/ --allow-tell
     """
+    if WINDOWS:
+        raise UnavailableError("serve does not run on Windows. Use nbspam filter, or nbspam classify --lines.")
     from nbspam.cli.output import complain
     from nbspam.delivery import server
     from nbspam.delivery.service import Service

@@ -11,7 +11,6 @@ from nbspam.bayes.model import TextModel
 from nbspam.bayes.verdict import Verdict
 from nbspam.cli import inputs
 from nbspam.cli.output import complain, verdict_json, verdict_line
-from nbspam.delivery.stamp import Stamp, pass_through
 from nbspam.errors import DataError, UsageError, listed
 from nbspam.items import EMPTY, Item, Skipped, chunks
 from nbspam.labels import UNSURE
@@ -138,6 +137,8 @@ def _exit_code(results: Iterable[Results]) -> int:
 def filter_message(
     model: str | None = None, base: str | None = None, min_confidence: float | None = None, header: str | None = None
 ) -> int:
+    from nbspam.delivery.stamp import Stamp, pass_through
+
     def judge(raw: bytes) -> Stamp:
         return Stamp.of(load_text_model(model_path(model), base).classify(raw, min_confidence), min_confidence)
 

@@ -22,7 +22,7 @@ model = click.option(
     "--model",
     type=PATH,
     metavar="FILE",
-    help="The model. Default: $NBSPAM_MODEL, else ~/.local/share/nbspam/model.npz.",
+    help="The model. Default: $NBSPAM_MODEL, else nbspam/model.npz in ~/.local/share or %LOCALAPPDATA%.",
 )
 base = click.option(
     "--base",

@@ -1,7 +1,6 @@
 """What commands print: lines for scripts, and tables for people. Text from mail can break none of them."""
 
 import io
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from nbspam.errors import as_plain, describe
 from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Skipped
+from nbspam.system import WINDOWS
 
 if TYPE_CHECKING:
     from nbspam.bayes.verdict import Verdict
 
 # In a pipe nothing is wrapped, so that a path or a token can be searched for.
 _PIPE_WIDTH = 10_000
+_COLUMNS = 79
 
 
 def printable(text: str) -> str:
@@ -64,8 +65,9 @@ def after_saving(text: str) -> None:
 def complain(error: BaseException | str) -> None:
     """One line on standard error, if that can be written."""
     cause = error if isinstance(error, str) else describe(error)
-    with suppress(OSError):
-        os.write(2, f"nbspam: {printable(cause)}\n".encode())
+    if sys.stderr:
+        with suppress(OSError):
+            sys.stderr.write(f"nbspam: {printable(cause)}\n")
 
 
 def skipped_lines(skipped: Iterable[Skipped]) -> Iterator[str]:
@@ -112,8 +114,9 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], left
 
 def draw(line: str) -> None:
     """On a terminal, a line of progress that the next one replaces. An empty one clears it."""
-    if os.isatty(2):
-        os.write(2, f"\r{line}\x1b[K\r".encode())
+    if sys.stderr and sys.stderr.isatty():
+        # The older console of Windows would show an escape sequence as it is.
+        print(f"\r{' ' * _COLUMNS}\r{line}\r" if WINDOWS else f"\r{line}\x1b[K\r", end="", file=sys.stderr)
 
 
 @contextmanager

@@ -26,6 +26,7 @@ from nbspam.sources.mailbox import OAUTH_ADVICE, PROVIDERS, Account, Credentials
 from nbspam.sources.opening import mailbox_name, open_mailbox, with_roles
 from nbspam.store.files import model_path
 from nbspam.store.state import state_path
+from nbspam.system import patiently
 
 _MAILS_SHOWN = 10
 _UNSURE_FOLDER = "Unsure"
@@ -201,4 +202,4 @@ def _remove(entry: Entry, is_last: bool) -> None:
 
 def _remove_state(entry: Entry) -> None:
     for suffix in ("", ".lock"):
-        Path(state_path(entry.model, entry.name) + suffix).unlink(missing_ok=True)
+        patiently(partial(Path(state_path(entry.model, entry.name) + suffix).unlink, missing_ok=True))

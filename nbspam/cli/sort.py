@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import click
@@ -31,6 +31,7 @@ from nbspam.sort.session import Session
 from nbspam.sources.mailbox import Credentials
 from nbspam.sources.opening import mailbox_name
 from nbspam.store.files import model_path
+from nbspam.system import WINDOWS
 
 _QUIET_MESSAGES = 50
 _BAR_WIDTH = 30
@@ -69,7 +70,8 @@ def sort_command(
     with suppress(SystemExit):
         if mailbox is not None:
             report = Reporter(mailbox_name(mailbox), as_json, chosen.dry_run).report
-            Session(mailbox, credentials, model_path(model), base, chosen, report, _uninterrupted).sort(watch)
+            shield = nullcontext if WINDOWS else _uninterrupted
+            Session(mailbox, credentials, model_path(model), base, chosen, report, shield).sort(watch)
         elif model or any(credentials) or chosen._replace(all=False, dry_run=False) != SortOptions(JUNK_BAR):
             raise UsageError("that option needs a MAILBOX. To change an account that is set up, run nbspam setup.")
         else:
@@ -80,6 +82,7 @@ def sort_command(
 def _sort_accounts(given: SortOptions, watch: bool, as_json: bool) -> int:
     """Each account has a thread, so that none waits for another's server. Returns the exit code of the first fault."""
     from nbspam.accounts import NO_ACCOUNT, Entry, read_accounts
+    from nbspam.accounts.service import run_unattended
 
     def run(entry: Entry) -> None:
         session = entry.session(Reporter(entry.name, as_json, given.dry_run, f"{entry.name}: ").report)
@@ -90,6 +93,8 @@ def _sort_accounts(given: SortOptions, watch: bool, as_json: bool) -> int:
             complain(f"{entry.name}: {describe(error)}")
             codes.append(getattr(error, "exit_code", NbspamError.exit_code))
 
+    if watch and sys.executable.endswith("pythonw.exe"):
+        run_unattended()
     if not (entries := read_accounts()):
         raise UsageError(NO_ACCOUNT)
     codes, moving = list[int](), {entry.name: threading.Lock() for entry in entries}

@@ -1,7 +1,6 @@
 """`status` and `why`, which tell what `sort` and `serve --users` have done."""
 
 import os
-import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from nbspam.labels import fold
 from nbspam.sort.run import FEWEST_MESSAGES
 from nbspam.store.files import model_path
 from nbspam.store.state import KEPT_DAYS, Judged, Record, locked, scratch_state, state_path, state_paths
+from nbspam.system import command_line
 
 _SPANS = (7, KEPT_DAYS)
 _COUNTS = {name: name for name in ("arrived", "junked", "unsure", "rescued", "missed")}
@@ -155,7 +155,7 @@ def _show_why(mail: Judged, model: str) -> None:
         table(title, ["kind", "what", "weight"], rows, left=2)
         say()
     # A sender chooses the address, which must be neither an option nor the shell's syntax.
-    rest = shlex.join([*["-m", model] * (model != model_path()), *["--"] * mail.sender.startswith("-"), mail.sender])
+    rest = command_line([*["-m", model] * (model != model_path()), *["--"] * mail.sender.startswith("-"), mail.sender])
     if not mail.sender:
         say("It has no sender to allow or block. Move it, and nbspam learns.")
     elif mail.outcome in _SET_ASIDE:

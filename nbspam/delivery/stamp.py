@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nbspam import limits
 from nbspam.bayes.settings import JUNK_BAR
-from nbspam.errors import LimitError, MissingError, ModelError, NbspamError, UsageError, describe
+from nbspam.errors import LimitError, MissingError, ModelError, NbspamError, TemporaryError, UsageError, describe
 from nbspam.mail import marks
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ Judge = Callable[[bytes], Stamp]
 class DeliveryError(NbspamError):
     """The message did not get through whole, so the mail system must keep it and try again."""
 
-    exit_code = os.EX_TEMPFAIL
+    exit_code = TemporaryError.exit_code
 
 
 def pass_through(judge: Judge, complain: Complain, spamassassin: bool) -> None:
@@ -98,7 +98,7 @@ def pass_through(judge: Judge, complain: Complain, spamassassin: bool) -> None:
     try:
         blocks = iter(lambda: os.read(0, _BLOCK_BYTES), b"")
         head = _head(blocks)
-        stamp = (_judge_in_child if len(head) > _RISKY_BYTES else _judge)(judge, head, complain)
+        stamp = (_judge_in_child if len(head) > _RISKY_BYTES and hasattr(os, "fork") else _judge)(judge, head, complain)
         with open(1, "wb", closefd=False) as output:
             output.writelines(stamp.pieces(head, spamassassin))
             if len(head) > limits.MESSAGE_BYTES:

@@ -129,7 +129,10 @@ class Segmenter:
 
     def __init__(self, lexicon: Lexicon | None = None) -> None:
         self._lexicon = lexicon and lexicon._replace(frequency=lru_cache(2**15)(lexicon.frequency))
-        self._characters = 0
+        self._uncached, self._characters = lexicon, 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Segmenter, (self._uncached,), {"_characters": self._characters}
 
     def warm(self) -> None:
         """Expect bulk work."""

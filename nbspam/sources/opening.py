@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
-from nbspam.errors import UsageError
+from nbspam.errors import UnavailableError, UsageError
 from nbspam.sources.folders import Role, is_url, role_of
 from nbspam.sources.mailbox import Account, Credentials, Folder, Mailbox
 from nbspam.sources.maildir import Maildir
+from nbspam.system import WINDOWS
 
 DEFAULT_JUNK = "Junk"
 _NAMEABLE = (Role.JUNK, Role.DOUBTFUL, Role.KEPT)
@@ -25,6 +26,8 @@ def open_mailbox(address: str, credentials: Credentials) -> Iterator[Mailbox]:
         from nbspam.sources.imap import Imap
 
         mailbox = Imap(Account.from_url(address), credentials)
+    elif WINDOWS:
+        raise UnavailableError(f"on Windows only an IMAP account can be sorted, and {address} is no imaps:// URL.")
     else:
         mailbox = Maildir(address)
     with closing(mailbox):

@@ -1,13 +1,13 @@
 """Where the model lies, and how a file is replaced: by one writer at a time, whole, and as private as before."""
 
 import errno
-import fcntl
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from nbspam import system
 from nbspam.errors import UsageError, WriteError
 
 Path = str | os.PathLike[str]
@@ -16,11 +16,15 @@ _ACCESS_LIST = "system.posix_acl_access"
 
 
 def model_path(path: Path | None = None) -> str:
-    """The path given, else $NBSPAM_MODEL, else the model in the XDG data folder."""
+    """The path given, else $NBSPAM_MODEL, else the model in the user's data folder."""
     if path is not None and not os.fspath(path):
         raise UsageError("the model's path is empty.")
     if chosen := path or os.environ.get("NBSPAM_MODEL"):
         return os.path.expanduser(chosen)
+    if system.WINDOWS:
+        from platformdirs import user_data_dir
+
+        return os.path.join(user_data_dir("nbspam", appauthor=False), "model.npz")
     folder = os.environ.get("XDG_DATA_HOME", "")
     return os.path.join(
         folder if os.path.isabs(folder) else os.path.expanduser("~/.local/share"), "nbspam", "model.npz"
@@ -36,18 +40,23 @@ def is_vacant(path: str) -> bool:
 def replacing(path: str, *, like: str | None = None) -> Iterator[BinaryIO]:
     """Wait for other writers, then yield a draft that takes the place of `path` if anything is written to it.
 
-    The draft has a fixed name and is itself the lock, so a killed writer leaves one file, which the next one reuses.
-    It gets the mode and owner of `like`, which is `path` unless given.
+    The draft has a fixed name, so the next writer reuses that of a killed one. On Unix it is itself the lock, and gets
+    the mode and owner of `like`, which is `path` unless given.
     """
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
     draft_path = os.path.join(folder, f".{name}.draft")
     with _explained(path):
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        descriptor = _lock(draft_path, like or target)
-    replaced = False
+        with system.replacing(target, draft_path) if system.WINDOWS else _replacing(target, draft_path, like) as draft:
+            yield draft
+
+
+@contextmanager
+def _replacing(target: str, draft_path: str, like: str | None) -> Iterator[BinaryIO]:
+    descriptor, replaced = _lock(draft_path, like or target), False
     try:
-        with _explained(path), open(descriptor, "wb", closefd=False) as draft:
+        with open(descriptor, "wb", closefd=False) as draft:
             draft.truncate()
             mode = _copy_access(like or target, descriptor)
             yield draft
@@ -59,7 +68,7 @@ def replacing(path: str, *, like: str | None = None) -> Iterator[BinaryIO]:
                 replaced = True
                 # The new file is in place, so nothing from here on may be reported as a failure to write it.
                 with suppress(OSError):
-                    _sync_folder(folder)
+                    _sync_folder(os.path.dirname(target))
     finally:
         if not replaced:
             os.unlink(draft_path)
@@ -77,10 +86,24 @@ def back_up(path: str, copy: str) -> None:
         shutil.copyfileobj(current, backup, 2**20)
 
 
+def take_lock(descriptor: int, *, wait: bool) -> bool:
+    """Whether the lock was free or has become so. It lasts until the file is closed, however the process ends."""
+    if system.WINDOWS:
+        from filelock import lock_descriptor
+
+        return lock_descriptor(descriptor, blocking=wait)
+    import fcntl
+
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        return True
+    return False
+
+
 def _lock(draft_path: str, target: str) -> int:
     while True:
         descriptor = os.open(draft_path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, _PRIVATE)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        take_lock(descriptor, wait=True)
         held = os.fstat(descriptor)
         with suppress(FileNotFoundError):
             # While this process waited, the writer before it may have renamed or removed the draft.

@@ -13,6 +13,7 @@ from nbspam.items import cannot_read
 from nbspam.store import npz
 from nbspam.store.files import Path, is_vacant, model_path
 from nbspam.store.npz import FORMAT, check_versions, damaged, read_archive, starts_like_archive
+from nbspam.system import WINDOWS, open_to_read
 
 if TYPE_CHECKING:
     from nbspam.bayes.gaussian import GaussianModel
@@ -25,7 +26,7 @@ _START_BYTES = 200
 def read(path: str, *, check_all: bool = False) -> Stored:
     """Of an npz file, next to nothing is read until it is needed, unless all of it is to be checked."""
     try:
-        with open(path, "rb", buffering=0) as file, _as_damage(path):
+        with open_to_read(path) as file, _as_damage(path):
             start = file.read(_START_BYTES)
             if starts_like_archive(start):
                 stored = _from_archive(file, path, check_all)
@@ -44,7 +45,7 @@ def read(path: str, *, check_all: bool = False) -> Stored:
 
 def is_model(path: str) -> bool:
     """Whether a file is one of ours, even if it is damaged."""
-    with open(path, "rb") as file:
+    with open_to_read(path) as file:
         start = file.read(_START_BYTES)
     return starts_like_archive(start) or _starts_like_json(start)
 
@@ -220,7 +221,8 @@ def version_of(path: str) -> Version | None:
         status = os.stat(path)
     except OSError:
         return None
-    return Version(status.st_ino, status.st_size, status.st_ctime_ns)
+    # On Windows, ctime is when the file was made.
+    return Version(status.st_ino, status.st_size, status.st_mtime_ns if WINDOWS else status.st_ctime_ns)
 
 
 class LiveModel:

@@ -16,6 +16,7 @@ from nbspam.bayes.data import NO_LAYER, Base, Column, Layer, ModelData, Rule, Ta
 from nbspam.bayes.settings import Settings
 from nbspam.errors import ModelError, NewerModelError
 from nbspam.mail import tokens
+from nbspam.system import WINDOWS
 
 FORMAT = "nbspam"
 FORMAT_VERSION = 3
@@ -23,6 +24,7 @@ FORMAT_VERSION = 3
 PAGE = 4_096
 _BLOCK = 64 * PAGE
 _HEADER = "nbspam"
+_UNIX = 3
 _LOCATOR = b"nbspam index %016x %016x %016x"
 _LOCATOR_BYTES = len(_LOCATOR % (0, 0, 0))
 # A file up to this size is checked whole, which takes about a millisecond.
@@ -103,10 +105,26 @@ class _File:
         return memoryview(mapped)[skipped:]
 
 
+class _Copy:
+    """Stands in for `_File` on Windows, where a file that stayed open or mapped could not be replaced."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        file.seek(0)
+        self._data, self.name = memoryview(file.read()), name
+
+    def read(self, start: int, size: int) -> bytes:
+        return bytes(self.map(start, size))
+
+    def map(self, start: int, size: int) -> memoryview:
+        if start + size > len(self._data):
+            raise damaged(self.name, "it is cut off")
+        return self._data[start : start + size]
+
+
 class Member(Column):
     """A column in a file. Only `unchecked` maps it, so that a large model takes little address space."""
 
-    def __init__(self, file: _File, start: int, typecode: str, shape: Sequence[int], sums: memoryview) -> None:
+    def __init__(self, file: _File | _Copy, start: int, typecode: str, shape: Sequence[int], sums: memoryview) -> None:
         super().__init__(b"", typecode, shape)
         self._file, self._start, self._sums = file, start, sums
         self._values: Any = None
@@ -154,7 +172,7 @@ class Member(Column):
 
 def read_archive(opened: BinaryIO, name: str) -> tuple[dict[str, Any], dict[str, Column]]:
     """The header, and the members by name."""
-    file, file_size = _File(opened, name), os.fstat(opened.fileno()).st_size
+    file, file_size = (_Copy if WINDOWS else _File)(opened, name), os.fstat(opened.fileno()).st_size
 
     def checked(start: int, size: int, expected: int) -> bytes:
         if checksum(part := file.read(start, size)) != expected:
@@ -170,6 +188,8 @@ def read_archive(opened: BinaryIO, name: str) -> tuple[dict[str, Any], dict[str,
     sums = memoryview(checked(*index["checksums"])).cast("Q")
     members: dict[str, Column] = {}
     for key, (start, size, typecode, shape, first_page) in index["members"].items():
+        # Format 1 has the C long of Unix, which is twice as wide as that of Windows.
+        typecode = "q" if typecode == "l" else typecode
         members[key] = member = Member(file, start, typecode, shape, sums[first_page : first_page + page_count(size)])
         if member.size != size:
             raise damaged(name, "its parts do not fit together")
@@ -183,8 +203,10 @@ def write_archive(file: BinaryIO, header: Mapping[str, Any], columns: Mapping[st
 
     def add(name: str, column: Column) -> tuple[int, list[int]]:
         sums = []
-        # ZipInfo's date is fixed, so equal models are equal files.
-        with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=column.size >= 2**30) as member:
+        # With the date and the system fixed, equal models are equal files.
+        entry = zipfile.ZipInfo(f"{name}.npy")
+        entry.create_system = _UNIX
+        with archive.open(entry, "w", force_zip64=column.size >= 2**30) as member:
             member.write(_npy_header(column, file.tell()))
             start = file.tell()
             for block in column.blocks():

@@ -1,6 +1,5 @@
 """What `sort` remembers of each mailbox between runs: one SQLite file beside the model."""
 
-import fcntl
 import glob
 import json
 import os
@@ -15,6 +14,7 @@ from xxhash import xxh3_64_hexdigest
 
 from nbspam.errors import WriteError
 from nbspam.sources.folders import Role
+from nbspam.store.files import take_lock
 
 FORMAT = 2
 # Verdicts are the only text of any mail in the state, so they are kept for so long, and only so many.
@@ -299,12 +299,7 @@ def recollect(model: str) -> tuple[set[int], dict[str, str]]:
 def locked(path: str, *, wait: bool) -> Iterator[bool]:
     """Yield whether this is the only run on the mailbox. The lock ends with the process, however that ends."""
     with open(_create(path + ".lock"), "rb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            yield False
-        else:
-            yield True
+        yield take_lock(lock.fileno(), wait=wait)
 
 
 @contextmanager
@@ -354,6 +349,6 @@ def _create(path: str) -> int:
     try:
         with suppress(FileExistsError):
             os.makedirs(os.path.dirname(path), mode=0o700)
-        return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        return os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o600)
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror}.") from error

@@ -1,7 +1,6 @@
 import json
 import math
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -118,7 +117,7 @@ def test_workers_give_the_same_results_in_the_same_order(cli, sample_model, tmp_
     assert one == three and one.count("\n") == 6_000
 
 
-@pytest.mark.parametrize(("ending", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("ending", "code"), [(signal.SIGINT, 130), (9, -9)])
 def test_an_interrupted_batch_leaves_no_worker(executable, sample_model, tmp_path, ending, code):
     (tmp_path / "lines").write_text("some words to classify\n" * 200_000)
     command = [executable, "classify", "--lines", "-j", "2", "-m", sample_model, tmp_path / "lines"]
@@ -148,7 +147,7 @@ def test_commands_are_silent_in_a_pipe_with_an_empty_environment(cli, samples, t
 
 
 def test_train_shows_progress_on_a_terminal(executable, samples, tmp_path):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = [executable, "train", samples, "-m", tmp_path / "m.npz"]
     subprocess.run(command, stderr=theirs, stdout=subprocess.DEVNULL, check=True, env={"TERM": "xterm"})
     assert b"Read 101 messages" in os.read(ours, 10_000)

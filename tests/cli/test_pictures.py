@@ -19,7 +19,7 @@ def test_class_names_are_drawn_as_they_are(table, tmp_path):
     names = [r"$\oops$", "_hidden", "<b>"]
     rows = table([(name, f"word{index} number {n}") for index, name in enumerate(names) for n in range(5)])
     assert run(["eval", str(rows), "--plot", str(tmp_path / "eval.svg")]) == 0
-    picture = (tmp_path / "eval.svg").read_text()
+    picture = (tmp_path / "eval.svg").read_text("utf-8")
     assert picture.count("<!-- _hidden -->") == picture.count(r"<!-- $\oops$ -->") == 3
 
 
@@ -27,13 +27,13 @@ def test_chinese_labels_without_a_font_name_one_to_install(sample_model, tmp_pat
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
     assert run(["inspect", "-m", str(sample_model), "--plot", str(tmp_path / "tokens.svg")]) == 0
     assert "Noto Sans CJK" in capfd.readouterr().err
-    assert "Most telling tokens of spam" in (tmp_path / "tokens.svg").read_text()
+    assert "Most telling tokens of spam" in (tmp_path / "tokens.svg").read_text("utf-8")
 
 
 def test_a_gaussian_model_is_drawn_with_its_points(samples, tmp_path):
     nbspam.train(fruit := samples / "fruit.csv", model=tmp_path / "m.npz", method="gaussian")
     assert run(["inspect", "-m", str(tmp_path / "m.npz"), "--plot", str(tmp_path / "r.svg"), "--data", str(fruit)]) == 0
-    assert (tmp_path / "r.svg").read_text().count("stroke: #ffffff") >= 60
+    assert (tmp_path / "r.svg").read_text("utf-8").count("stroke: #ffffff") >= 60
 
 
 def test_without_matplotlib_the_error_names_the_extra(samples, monkeypatch, capfd):
@@ -45,7 +45,7 @@ def test_without_matplotlib_the_error_names_the_extra(samples, monkeypatch, capf
 def test_evidence_of_spam_has_the_colour_of_spam_in_every_picture(sample_model, samples, tmp_path):
     def fills(*arguments):
         assert run(["inspect", *arguments, "-m", str(sample_model), "--plot", str(tmp_path / "plot.svg")]) == 0
-        return re.findall(r"fill: (#(?!ffffff)\w+)", (tmp_path / "plot.svg").read_text())
+        return re.findall(r"fill: (#(?!ffffff)\w+)", (tmp_path / "plot.svg").read_text("utf-8"))
 
     of_ham, of_spam = dict.fromkeys(fills())
     assert mode(fills(str(samples / "spam" / "en-lottery-win.eml"))) == of_spam

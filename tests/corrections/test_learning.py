@@ -1,5 +1,4 @@
 import random
-import resource
 import subprocess
 import time
 
@@ -198,6 +197,8 @@ def test_a_writer_killed_while_writing_leaves_a_whole_model_and_no_growing_litte
 @pytest.mark.parametrize("command", ["learn", "train"])
 def test_a_full_disk_leaves_the_old_model(cli, model, samples, command):
     def little_room():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     before = model.read_bytes()

@@ -163,4 +163,4 @@ def test_filter_exits_75_when_its_reader_has_gone(executable, model, spam):
     os.close(reading)
     with open(writing, "wb") as pipe:
         done = subprocess.run([executable, "filter", "-m", model], input=spam, stdout=pipe, timeout=30)
-    assert done.returncode == os.EX_TEMPFAIL
+    assert done.returncode == 75

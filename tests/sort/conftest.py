@@ -9,6 +9,7 @@ import keyring
 import pytest
 
 from nbspam import cli
+from nbspam.system import WINDOWS
 from tests.support.dovecot import PASSWORD, running_dovecot
 from tests.support.letters import Letters
 from tests.support.people import ImapPerson, MaildirPerson
@@ -177,6 +178,8 @@ def desktop(tmp_path, monkeypatch, capfd, root):
         (programs / name).write_text(f'#!/bin/sh\necho {name} "$@" >> "{calls}"\ntest ! -e "{tmp_path}/no-manager"\n')
         (programs / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+    if WINDOWS:
+        monkeypatch.setattr("nbspam.accounts.service._succeeds", lambda command: True)
     monkeypatch.setenv("PYTHONPATH", str(root))
     monkeypatch.setenv("TEST_KEYRING", str(tmp_path / "keyring.json"))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "tests.support.vault.Keyring")

@@ -9,11 +9,12 @@ import pytest
 
 from nbspam.store import state
 from nbspam.store.files import model_path
+from nbspam.system import WINDOWS
 
 
 @pytest.fixture
 def owner(desktop, new_account):
-    person = new_account("Maildir++")
+    person = new_account("dovecot" if WINDOWS else "Maildir++")
     desktop("setup", person.address, "--yes", "--no-service")
     return person
 

@@ -1,4 +1,5 @@
 import gzip
+from os.path import normpath
 
 import pytest
 
@@ -13,7 +14,7 @@ ENTRY = b"From ann@example.org Mon Jan  1 10:00:00 2024\n" + MAIL + b"\n"
 def labels(*arguments, **options):
     """The label of each message and the reason of each skip, by source."""
     items = list(read_corpus(*arguments, **options))
-    found = {item.source: item.label if isinstance(item, Item) else item.reason for item in items}
+    found = {item.source.replace("\\", "/"): item.label if isinstance(item, Item) else item.reason for item in items}
     assert len(found) == len(items), "something was read twice"
     return found
 
@@ -59,15 +60,18 @@ def test_a_trec_index_gives_labels_and_order(tree, path):
     tree({"trec/full/index": "spam ../data/1\r\nham ../data/0\r\nham ../data/gone\r\n"})
     tree({"trec/data/0": ENTRY * 2, "trec/data/1": MAIL})
     spam, ham, gone = read_corpus([path])
-    assert (spam, ham) == (Item("trec/data/1", MAIL, "spam", 1), Item("trec/data/0", ENTRY * 2, "ham", 2))
+    assert (spam, ham) == (
+        Item(normpath("trec/data/1"), MAIL, "spam", 1),
+        Item(normpath("trec/data/0"), ENTRY * 2, "ham", 2),
+    )
     assert isinstance(gone.error, MissingError)
 
 
 @pytest.mark.parametrize(
     ("files", "path", "way_out"),
     [
-        ({"c/train/ham/a": MAIL, "c/test/ham/a": MAIL}, "c", "such as c/train"),
-        ({"c/train.tsv": "ham\thello\n"}, "c", "such as c/train.tsv"),
+        ({"c/train/ham/a": MAIL, "c/test/ham/a": MAIL}, "c", "such as c.train"),
+        ({"c/train.tsv": "ham\thello\n"}, "c", "such as c.train.tsv"),
         ({"c/spam.txt": "win\n"}, "c", "--lines"),
         ({"Inbox": ENTRY}, "Inbox", "--spam or --ham"),
         ({"book.xlsx": b"PK\3\4"}, "book.xlsx", "as CSV"),
@@ -81,7 +85,7 @@ def test_what_is_no_corpus_is_refused_with_the_way_out(tree, files, path, way_ou
 
 def test_an_index_without_its_messages_is_not_read_as_a_table(tree):
     tree({"full/index": "spam\t../data/1\nham\t../data/2\n"})
-    with pytest.raises(MissingError, match="data/1"):
+    with pytest.raises(MissingError, match=r"data.1"):
         read_corpus(["full/index"])
 
 

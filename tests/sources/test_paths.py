@@ -15,7 +15,8 @@ ENTRY = b"From ann@example.org Mon Jan  1 10:00:00 2024\n" + MAIL + b"\n"
 
 def outline(*paths, **options):
     """The source of each message, and the source and reason of each skip."""
-    return [item.source if isinstance(item, Item) else item[:2] for item in read_paths(paths, **options)]
+    items = (item._replace(source=item.source.replace("\\", "/")) for item in read_paths(paths, **options))
+    return [item.source if isinstance(item, Item) else item[:2] for item in items]
 
 
 def test_nested_folders_are_read_in_order_without_their_clutter(tree):

@@ -1,11 +1,13 @@
 import gzip
 import io
 import json
+import os
 import re
 import subprocess
 import sys
 import zipfile
 from collections import Counter
+from os.path import normpath
 
 import pytest
 
@@ -70,7 +72,10 @@ def test_keyword_letters_belong_to_one_folder(tree):
 
 def outline(items):
     return {
-        item.source: item.label + ", sent" * item.is_sent if isinstance(item, Item) else item.messages for item in items
+        item.source.replace("\\", "/"): item.label + ", sent" * item.is_sent
+        if isinstance(item, Item)
+        else item.messages
+        for item in items
     }
 
 
@@ -194,14 +199,14 @@ def test_every_summary_names_and_counts_the_skipped_folders(tree, cli, samples):
     for label, folder in [("ham", "m"), ("spam", "m/.Junk")]:
         tree({f"{folder}/cur/{path.name}": path.read_bytes() for path in (samples / label).iterdir()})
     tree({f"m/.Trash/cur/{number}": MAIL for number in range(7)})
-    line = "kipped 7 (junk or trash folder): 7 in m/.Trash"
+    line = f"kipped 7 (junk or trash folder): 7 in m{os.sep}.Trash"
     trained = cli("train", "m", "--spam-label", "bad").out
     assert line in trained and "bad 48" in trained
     assert line in cli("eval", "m").out
     assert json.loads(cli("eval", "m", "--json").out)["skipped"] == {"junk or trash folder": 7}
-    assert "48 in m/.Junk, 7 in m/.Trash" in cli("learn", "ham", "m").err
+    assert f"48 in m{os.sep}.Junk, 7 in m{os.sep}.Trash" in cli("learn", "ham", "m").err
     tree({"old/Junk/a": b"Subject: win\n\nA prize.\n"})
-    assert "old/Junk/a" in cli("learn", "bad", "old").out
+    assert normpath("old/Junk/a") in cli("learn", "bad", "old").out
 
 
 def test_standard_input_reads_as_a_path_does(cli, model, spam):

@@ -1,8 +1,6 @@
 """A real Dovecot on loopback, with a certificate from a test authority. Any user name is an account of its own."""
 
-import grp
 import os
-import pwd
 import socket
 import subprocess
 import tempfile
@@ -13,7 +11,13 @@ from typing import NamedTuple
 
 from imapclient import IMAPClient
 
+from nbspam.system import WINDOWS
 from tests.support.programs import program
+from tests.wine.dovecots import borrowed
+
+if not WINDOWS:
+    import grp
+    import pwd
 
 PASSWORD = "opensesame"
 PATIENCE = 30
@@ -92,6 +96,10 @@ def mail_user():
 @contextmanager
 def running_dovecot(settings=""):
     """`settings` are added to the configuration, with `{folder}` standing for the server's own folder."""
+    if WINDOWS:
+        with borrowed(settings) as (folder, *ports):
+            yield Dovecot(Path(folder).absolute(), *ports)
+        return
     program("imap-login", "dovecot-imapd")
     with tempfile.TemporaryDirectory() as name:
         server = Dovecot(Path(name), *_free_ports(2))

@@ -1,5 +1,6 @@
 import gzip
-from tempfile import NamedTemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -9,9 +10,9 @@ TABLE = "宽度,高度,水果种类\n1.5,2,苹果\n,3,梨子\n2.5,,\n4,5,苹果\
 
 
 def rows(data):
-    with NamedTemporaryFile(buffering=0) as file:
-        file.write(data.encode() if isinstance(data, str) else data)
-        return split_table(load_table(file.name)).rows
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "table")).write_bytes(data.encode() if isinstance(data, str) else data)
+        return split_table(load_table(str(path))).rows
 
 
 def cells(data):
