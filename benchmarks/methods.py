@@ -1,39 +1,30 @@
-"""Every method on every corpus, what each family of tokens buys, and naive Bayes against logistic regression."""
+"""Every method on every corpus, and naive Bayes against logistic regression."""
 
-from dataclasses import replace
 from pathlib import Path
-from statistics import geometric_mean, mean
-
-import numpy as np
+from statistics import mean
 
 from benchmarks.corpora import ALL, Split, Trial, badness
 from benchmarks.output import heading, numbers
 from benchmarks.processes import in_parallel
-from nbspam.bayes.corpus import Corpus
 from nbspam.bayes.settings import Settings
-from nbspam.evaluation.folds import Learner
 from nbspam.evaluation.logistic import logistic
 from nbspam.evaluation.run import every_method
-from nbspam.mail.tokens import FAMILIES
 
 SIZES = (10, 30, 100, 250)
 DRAWS = 5
 
 
 def run(corpora: dict[str, Split], _: Path) -> None:
-    whole, few, families = zip(*in_parallel(lambda number: _measured(corpora[ALL[number]]), len(ALL)), strict=True)
+    whole, few = zip(*in_parallel(lambda number: _measured(corpora[ALL[number]]), len(ALL)), strict=True)
     heading("Every method: 1−AUC or error, %", "Method", *ALL)
     for name in whole[0]:
         numbers(name, (column[name] for column in whole))
     heading(f"By training size: 1−AUC or error, % (mean of {DRAWS} draws)", "Messages a class, method", *ALL)
     for name in few[0]:
         numbers(name, (column[name] for column in few), ".2f")
-    heading("Test log loss without a family, over that with all", "Without", *ALL, "Geometric mean")
-    for name, ratios in zip(FAMILIES, zip(*families, strict=True), strict=True):
-        numbers(name, [*ratios, geometric_mean(ratios)], ".2f")
 
 
-def _measured(split: Split) -> tuple[dict[str, float], dict[str, float], list[float]]:
+def _measured(split: Split) -> tuple[dict[str, float], dict[str, float]]:
     """One corpus's column of each table."""
     trials = {name: Trial(split, Settings(name)) for name in ("weighted", "multinomial", "bernoulli")}
     trial, learners = trials["weighted"], every_method(lambda settings: trials[settings.method].corpus)
@@ -43,11 +34,4 @@ def _measured(split: Split) -> tuple[dict[str, float], dict[str, float], list[fl
         for size in SIZES
         for name in ("multinomial", "logistic on words", "weighted", "logistic")
     }
-    loss = trial.figures().log_loss
-    losses = [trial.figures(_without(trial.corpus, family)).log_loss / loss for family in range(len(FAMILIES))]
-    return {name: badness(trial.figures(learner)) for name, learner in learners.items()}, few, losses
-
-
-def _without(corpus: Corpus, family: int) -> Learner:
-    kept = np.where(corpus.vocabulary.families == family, -1, np.arange(len(corpus.vocabulary.keys)))
-    return replace(corpus, batch=corpus.batch._replace(matrix=corpus.batch.matrix.renumbered(kept))).held_out_scores
+    return {name: badness(trial.figures(learner)) for name, learner in learners.items()}, few

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from nbspam.store.writing import export
     from nbspam.training import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Classifier",
     "Model",
