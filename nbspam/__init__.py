@@ -4,32 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nbspam.bayes.model import Model
-    from nbspam.bayes.verdict import Verdict
-    from nbspam.corrections.history import history, undo
-    from nbspam.corrections.learning import forget, learn
-    from nbspam.errors import NbspamError
-    from nbspam.estimator import Classifier
-    from nbspam.evaluation.run import evaluate
-    from nbspam.store.loading import load
-    from nbspam.store.writing import export
-    from nbspam.training import train
+    from nbspam.bayes.model import Model as Model
+    from nbspam.bayes.verdict import Verdict as Verdict
+    from nbspam.corrections.history import history as history
+    from nbspam.corrections.history import undo as undo
+    from nbspam.corrections.learning import forget as forget
+    from nbspam.corrections.learning import learn as learn
+    from nbspam.errors import NbspamError as NbspamError
+    from nbspam.estimator import Classifier as Classifier
+    from nbspam.evaluation.run import evaluate as evaluate
+    from nbspam.store.loading import load as load
+    from nbspam.store.writing import export as export
+    from nbspam.training import train as train
 
 __version__ = "0.3.0"
-__all__ = [
-    "Classifier",
-    "Model",
-    "NbspamError",
-    "Verdict",
-    "evaluate",
-    "export",
-    "forget",
-    "history",
-    "learn",
-    "load",
-    "train",
-    "undo",
-]
 
 COMMANDS = {
     "setup": "setup",
@@ -67,6 +55,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         # Names load on first use, so that classifying never waits for what training needs.

@@ -21,13 +21,7 @@ from nbspam.bayes.weighing import add_together, find_giveaways
 from nbspam.errors import DataError
 from nbspam.items import Item, Skipped, chunks
 from nbspam.labels import name_classes, spam_class, spam_name
-from nbspam.mail.message import (
-    Message,
-    filed_log_odds,
-    read_messages,
-    sender_address,
-    title,
-)
+from nbspam.mail.message import Message, filed_log_odds, read_messages, sender_address, title
 from nbspam.mail.spelling import Segmenter
 from nbspam.workers import cores, in_background, ordered_map
 

@@ -6,19 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.bayes.arrays import (
-    BLOCK_ENTRIES,
-    Flags,
-    Floats,
-    Ints,
-    Keys,
-    Matrix,
-    find_keys,
-    greatest,
-    has_count,
-    spans,
-    starts_of_runs,
-)
+from nbspam.bayes import arrays
+from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, has_count, starts_of_runs
 from nbspam.bayes.data import Column, Layer, ModelData, Parameters
 from nbspam.bayes.senders import Origin
 from nbspam.bayes.settings import Settings
@@ -204,7 +193,7 @@ def trained_layer(tally: Tally, ledger: Ledger, to_sample: Batch | None) -> Laye
 def _messages_by_word(batch: Batch, shape: tuple[int, ...]) -> Ints:
     lengths, words = batch.matrix.sizes.sum(axis=1), batch.matrix.sizes[:, :1]
     starts, messages = lengths.cumsum() - lengths, np.zeros(shape, np.int32)
-    only_words = Matrix(batch.matrix.tokens[spans(starts, starts + words[:, 0])], words)
+    only_words = Matrix(batch.matrix.tokens[arrays.spans(starts, starts + words[:, 0])], words)
     batch._replace(matrix=only_words).add_to(messages, batch.copies)
     return messages
 
@@ -311,11 +300,11 @@ def most_useful(
         return np.zeros(counts.shape[1], bool)
     class_weights, smoothing = np.maximum(np.abs(weights), 1)[:, None], 1 / max(np.abs(messages).sum(), 1)
     usefulness = np.empty(counts.shape[1], np.float32)
-    for start in range(0, len(usefulness), BLOCK_ENTRIES):
-        block = np.abs(counts[:, start : start + BLOCK_ENTRIES])
+    for start in range(0, len(usefulness), arrays.BLOCK_ENTRIES):
+        block = np.abs(counts[:, start : start + arrays.BLOCK_ENTRIES])
         shares = block / class_weights + smoothing
         lowest = shares.min(axis=0) if len(shares) > 1 else smoothing
-        usefulness[start : start + BLOCK_ENTRIES] = block.sum(axis=0) * np.log(shares.max(axis=0) / lowest)
+        usefulness[start : start + arrays.BLOCK_ENTRIES] = block.sum(axis=0) * np.log(shares.max(axis=0) / lowest)
     if spared is not None:
         usefulness[spared[spared >= 0]] = np.inf
-    return greatest(usefulness, most)
+    return arrays.greatest(usefulness, most)

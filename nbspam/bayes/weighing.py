@@ -10,19 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbspam.bayes import calibration, weighted
-from nbspam.bayes.arrays import (
-    Flags,
-    Floats,
-    Ints,
-    Keys,
-    Matrix,
-    find_keys,
-    has_count,
-    log_softmax,
-    spans,
-    starts_of_runs,
-)
+from nbspam.bayes import arrays, calibration, weighted
+from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, log_softmax, starts_of_runs
 from nbspam.bayes.calibration import Fit, true_classes
 from nbspam.bayes.counting import COVERAGE, HAM_LIKENESS, TRAITS, TRUST, Batch, Ledger, Tally, joined
 from nbspam.bayes.vocabulary import Vocabulary
@@ -150,7 +139,7 @@ def _smoothing(old: Ledger, batch: Batch, classes: int) -> float:
 
 def _holders(tally: Tally, batch: Batch) -> Ints:
     """How many of the batch's messages have each token, and one more if it is already counted."""
-    holders = has_count(tally.counts).astype(np.int32)
+    holders = arrays.has_count(tally.counts).astype(np.int32)
     batch._replace(labels=np.zeros_like(batch.labels)).add_to(holders[None], np.ones_like(batch.labels))
     return holders
 
@@ -240,7 +229,7 @@ def _weights_of_senders(batch: Batch, weights: Ints, tokens: int) -> tuple[Float
     for label in np.unique(batch.labels):
         members = np.flatnonzero(batch.labels == label)
         for own in _by_sender(batch.senders, members, weighted.MOST_HELD_OUT * len(members)):
-            entries = spans(starts[own], starts[own] + lengths[own])
+            entries = arrays.spans(starts[own], starts[own] + lengths[own])
             positions = batch.matrix.tokens[entries]
             np.add.at(counts, positions, weights[own].repeat(lengths[own]))
             in_class[own], in_counts[entries] = weights[own].sum(), counts[positions]

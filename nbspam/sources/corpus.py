@@ -19,26 +19,9 @@ from nbspam.items import (
     without_compression,
 )
 from nbspam.labels import class_key, spam_class
-from nbspam.sources.files import (
-    MBOX_SUFFIXES,
-    TABLE_SUFFIXES,
-    Labelling,
-    head_of,
-    read_path,
-    skipped_folder,
-)
-from nbspam.sources.folders import (
-    GOOD,
-    Role,
-    inbox_of,
-    is_clutter,
-    is_folder,
-    is_maildir,
-    is_takeout,
-    is_url,
-    list_folder,
-    role_of,
-)
+from nbspam.sources import folders
+from nbspam.sources.files import MBOX_SUFFIXES, TABLE_SUFFIXES, Labelling, head_of, read_path, skipped_folder
+from nbspam.sources.folders import GOOD, Role, is_folder, is_maildir, is_url, role_of
 from nbspam.sources.mailbox import Credentials, Flag, Folder, Mailbox, Stat
 from nbspam.sources.maildir import Maildir
 from nbspam.sources.opening import find_folder, mailbox_name, open_mailbox, with_junk
@@ -107,7 +90,7 @@ def read_corpus(
 def _is_mailbox(path: str, lines: bool) -> bool:
     """Whether the roles of its folders, and not their names, label the mail under a path."""
     if not is_folder(path):
-        return os.path.isfile(path) and is_mbox(head := head_of(path)) and is_takeout(head)
+        return os.path.isfile(path) and is_mbox(head := head_of(path)) and folders.is_takeout(head)
     try:
         stems = {name: os.path.splitext(without_compression(name))[0] for name in os.listdir(path)}
     except OSError as error:
@@ -120,7 +103,7 @@ def _is_mailbox(path: str, lines: bool) -> bool:
         role is Role.INBOX and (name.endswith((".msf", *MBOX_SUFFIXES)) or is_mbox(head_of(os.path.join(path, name))))
         for name, role in roles.items()
     )
-    return has_own_inbox or inbox_of(path) is not None or len(_PROGRAMS_ROLES.intersection(roles.values())) > 1
+    return has_own_inbox or folders.inbox_of(path) is not None or len(_PROGRAMS_ROLES.intersection(roles.values())) > 1
 
 
 def _named_roots(labelled: Sequence[tuple[str, str]]) -> dict[str, tuple[str, str]]:
@@ -151,7 +134,7 @@ def _read_listing(path: str, label_column: str | None, text_column: str | None) 
 
 def _classes(folder: str, lines: bool, claimed: Container[str]) -> tuple[list[tuple[str, str]], list[Skipped]]:
     """Return the (label, path) of each class in a corpus folder, and the loose files beside them."""
-    entries = [entry for entry in list_folder(folder) if not is_clutter(entry.name)]
+    entries = [entry for entry in folders.list_folder(folder) if not folders.is_clutter(entry.name)]
     paths = [entry.path for entry in entries if not entry.name.lower().startswith("readme")]
     labels = {path: _class_of(path, lines) for path in paths if os.path.realpath(path) not in claimed}
     found = [(label, path) for path, label in labels.items() if label]
@@ -226,10 +209,10 @@ def _read_account(
 ) -> Iterator[Item | Skipped]:
     with open_mailbox(url, credentials) as mailbox:
         junk = junk_folders.get(mailbox_name(url))
-        folders = sorted(with_junk(mailbox.folders(), junk), key=lambda folder: folder.role is Role.ALL)
-        has_views = folders[-1].role is Role.ALL
+        listing = sorted(with_junk(mailbox.folders(), junk), key=lambda folder: folder.role is Role.ALL)
+        has_views = listing[-1].role is Role.ALL
         elsewhere: set[Stat] = set()
-        for folder in folders:
+        for folder in listing:
             if mailbox.status(folder) is None or (keys := mailbox.keys(folder)) is None:
                 yield Skipped(folder.name, "unreadable", MissingError(f"the server cannot open {folder.name}."))
                 continue

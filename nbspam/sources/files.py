@@ -9,17 +9,8 @@ from typing import NamedTuple
 from nbspam.errors import DataError, NbspamError
 from nbspam.items import DRAFTS_FOLDER, JUNK_FOLDER, Item, Skipped, file_blocks, guarded, plain_name, read_message
 from nbspam.labels import class_key
-from nbspam.sources.folders import (
-    GOOD,
-    MARKED_JUNK,
-    File,
-    Role,
-    is_folder,
-    is_marked_junk,
-    labelled_role,
-    mail_files,
-    role_of,
-)
+from nbspam.sources import folders
+from nbspam.sources.folders import GOOD, File, Role, is_folder, mail_files, role_of
 from nbspam.sources.streams import is_mbox, peek, split_lines, split_mbox
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
@@ -65,8 +56,8 @@ class Labelling(NamedTuple):
         if isinstance(item, Skipped) or not self.label:
             return item
         if self.is_good and role in GOOD and isinstance(raw := item.content, bytes):
-            is_marked = not is_loose and is_marked_junk(raw)
-            folder, role = MARKED_JUNK if is_marked else labelled_role(raw) or (folder, role)
+            is_marked = not is_loose and folders.is_marked_junk(raw)
+            folder, role = folders.MARKED_JUNK if is_marked else folders.labelled_role(raw) or (folder, role)
         if (label := self.label_for(role)) is None:
             return skipped_folder(folder, role)
         return Item(item.source, item.content, label, item.arrival, self.is_good and role is Role.SENT)

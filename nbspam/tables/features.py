@@ -14,21 +14,8 @@ from xxhash import xxh3_64_digest
 
 from nbspam.errors import DataError, UsageError, listed
 from nbspam.items import NO_LABEL, Skipped
-from nbspam.tables.cells import (
-    LABEL_NAMES,
-    MISSING,
-    SAMPLE_ROWS,
-    Profile,
-    Row,
-    Sheet,
-    clean,
-    find_name,
-    is_number,
-    load_table,
-    name_key,
-    split_table,
-    with_header,
-)
+from nbspam.tables import cells
+from nbspam.tables.cells import Profile, Row, Sheet, clean, find_name, is_number, load_table, name_key, with_header
 
 # "type" or "category" may as well be a feature, but these may not.
 _ONLY_LABEL_NAMES = ("label", "labels", "标签", "標籤")
@@ -122,19 +109,19 @@ def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) 
     label = order.index(layout.label) if layout.label in order else None
     # A number that is no class, where the label would be, shows that the columns have shifted.
     is_shifted = cache(lambda cell: bool(known) and is_number(clean(cell)) and clean(cell) not in known)
-    for line, cells, _ in sheet.rows:
-        is_misfit = not sheet.header and (len(cells) < len(order) or (label is not None and is_shifted(cells[label])))
-        if is_misfit or any(map(str.strip, cells[len(order) :])):
+    for line, row, _ in sheet.rows:
+        is_misfit = not sheet.header and (len(row) < len(order) or (label is not None and is_shifted(row[label])))
+        if is_misfit or any(map(str.strip, row[len(order) :])):
             wanted = listed(layout.feature_names())
-            raise DataError(f"{name}, row {line} has {len(cells)} cells, but the model's columns are {wanted}.")
-        cells += [""] * (len(order) - len(cells))
+            raise DataError(f"{name}, row {line} has {len(row)} cells, but the model's columns are {wanted}.")
+        row += [""] * (len(order) - len(row))
     return _parse(sheet, layout, list(map(order.index, layout.features)), label)
 
 
 def _split(text: str, name: str, known: Container[str] = (), least_width: int = 0) -> Sheet:
     """As any table, except that spaces alone may separate numbers."""
-    sheet = split_table(text, name, known, least_width)
-    sample = [row.cells for row in sheet.rows[:SAMPLE_ROWS]]
+    sheet = cells.split_table(text, name, known, least_width)
+    sample = [row.cells for row in sheet.rows[: cells.SAMPLE_ROWS]]
     words = sample[-1][0].split() if set(map(len, sample)) == {1} and not sheet.header else []
     if len(words) < 2 or not is_number(clean(words[0])):
         return sheet
@@ -153,11 +140,11 @@ def _find_layout(sheet: Sheet, label_column: str | None) -> Layout:
         if len(row.cells) != width:
             raise DataError(f"{sheet.name}, row {row.line} has {len(row.cells)} cells where the first has {width}.")
     names = [cell.strip() for cell in sheet.header] or [f"column {position + 1}" for position in range(width)]
-    columns = [Profile(rows[:SAMPLE_ROWS], position) for position in range(width)]
+    columns = [Profile(rows[: cells.SAMPLE_ROWS], position) for position in range(width)]
     label = sheet.position(label_column) if label_column else find_name(names, _ONLY_LABEL_NAMES)
     if label is None:
         label = width - 1
-        is_named_elsewhere = name_key(names[-1]) not in LABEL_NAMES and find_name(names, ["target"]) is not None
+        is_named_elsewhere = name_key(names[-1]) not in cells.LABEL_NAMES and find_name(names, ["target"]) is not None
         if is_named_elsewhere or len(columns[-1].distinct) > max(columns[-1].size / 2, 3):
             raise sheet.unclear("label")
     # Row numbers would give the label away in a table that is sorted by class.
@@ -195,10 +182,10 @@ def _by_width(layout: Layout, sheet: Sheet) -> tuple[Sheet, list[int]]:
 
 def _parse(sheet: Sheet, layout: Layout, features: list[int], label: int | None) -> FeatureTable:
     """`features` and `label` are positions in this sheet."""
-    cells = [[row.cells[position] for row in sheet.rows] for position in features]
-    decimal_comma = _uses_decimal_comma(list(compress(cells, layout.numeric)))
+    texts = [[row.cells[position] for row in sheet.rows] for position in features]
+    decimal_comma = _uses_decimal_comma(list(compress(texts, layout.numeric)))
     columns = []
-    for column, is_numeric, position in zip(cells, layout.numeric, layout.features, strict=True):
+    for column, is_numeric, position in zip(texts, layout.numeric, layout.features, strict=True):
         name = layout.names[position]
         place = name if name == f"column {position + 1}" else f'column {position + 1} ("{name}")'
         words = map(cache(clean), column)
@@ -220,21 +207,21 @@ def _uses_decimal_comma(columns: Sequence[Sequence[str]]) -> bool | None:
     return None
 
 
-def _numbers(cells: list[str], decimal_comma: bool | None, sheet: Sheet, place: str) -> NDArray[np.float64]:
+def _numbers(column: list[str], decimal_comma: bool | None, sheet: Sheet, place: str) -> NDArray[np.float64]:
     """NaN for an empty cell."""
     # Most columns hold only plain numbers, for which `float` alone is enough.
     with suppress(ValueError):
-        numbers = np.fromiter(map(float, cells), float)
+        numbers = np.fromiter(map(float, column), float)
         if not decimal_comma and (abs(numbers) <= _LARGEST).all():
             return numbers
-    numbers = np.full(len(cells), math.nan)
-    for index, cell in enumerate(map(clean, cells)):
+    numbers = np.full(len(column), math.nan)
+    for index, cell in enumerate(map(clean, column)):
         plain = cell.translate(_SWAP_MARKS) if decimal_comma else cell
         if _DECIMAL_POINT.fullmatch(plain):
             numbers[index] = float(plain.replace(",", "").removesuffix("%")) / (100 if cell.endswith("%") else 1)
         if decimal_comma is None and "," in cell and is_number(cell):
             fault = f'the comma in "{cell}" may mark decimals or thousands. Save it without one.'
-        elif cell not in MISSING and not abs(numbers[index]) <= _LARGEST:
+        elif cell not in cells.MISSING and not abs(numbers[index]) <= _LARGEST:
             fault = f'"{cell[:40]}" is not a number like the rest. Correct it, or empty the cell.'
         else:
             continue

@@ -5,22 +5,8 @@ from typing import NamedTuple
 
 from nbspam.errors import DataError, UsageError
 from nbspam.items import EMPTY, NO_LABEL, Item, Skipped
-from nbspam.tables.cells import (
-    LABEL_NAMES,
-    MANY_ROWS,
-    MOST_COLUMNS,
-    SAMPLE_ROWS,
-    SUBJECT_NAMES,
-    TEXT_NAMES,
-    Profile,
-    Row,
-    Sheet,
-    find_name,
-    name_key,
-    split_table,
-    used_width,
-    with_header,
-)
+from nbspam.tables import cells
+from nbspam.tables.cells import Profile, Row, Sheet, find_name, name_key, split_table, used_width, with_header
 
 
 class NumbersError(DataError):
@@ -45,7 +31,10 @@ def read_table(
     items = [_item(sheet, row, columns, needs_label) for row in sheet.rows]
     # A header that was found by the values alone might be a message, so the user hears of it.
     options = [name_key(option) for option in (label_column, text_column) if option]
-    if sheet.header != whole.header and find_name(sheet.header, [*LABEL_NAMES, *TEXT_NAMES, *options]) is None:
+    if (
+        sheet.header != whole.header
+        and find_name(sheet.header, [*cells.LABEL_NAMES, *cells.TEXT_NAMES, *options]) is None
+    ):
         items.insert(0, Skipped(f"{name}:{whole.rows[0].line}", "taken as a header"))
     return items
 
@@ -80,9 +69,9 @@ def _find_columns(sheet: Sheet, label_column: str | None, text_column: str | Non
     label, text = _named(sheet, label_column, text_column)
     width = max(used_width(sheet.header) or _usual_width(sheet.rows), 1 + (label or 0), 1 + (text or 0))
     # Tables are often sorted by class, so the sample is spread over all the rows.
-    sample = sheet.rows[:: 1 + len(sheet.rows) // SAMPLE_ROWS]
+    sample = sheet.rows[:: 1 + len(sheet.rows) // cells.SAMPLE_ROWS]
     sample = [row for row in sample if used_width(row.cells) <= width] or sample
-    profiles = {position: Profile(sample, position) for position in range(min(width, MOST_COLUMNS))}
+    profiles = {position: Profile(sample, position) for position in range(min(width, cells.MOST_COLUMNS))}
     is_structured = [column.holds_classes or column.holds_ids for column in profiles.values()]
     is_plain_tsv = sheet.separator == "\t" and not sheet.header
     # In a list of texts with no labels, a comma is only a comma.
@@ -95,14 +84,14 @@ def _find_columns(sheet: Sheet, label_column: str | None, text_column: str | Non
         return _Columns(2, 0, 1)
     if text is None:
         text = _guess_text(sheet, {n: column for n, column in profiles.items() if n != label})
-    subject = None if text_column else find_name(sheet.header, SUBJECT_NAMES)
+    subject = None if text_column else find_name(sheet.header, cells.SUBJECT_NAMES)
     return _Columns(width, label, text, None if subject in (label, text) else subject)
 
 
 def _named(sheet: Sheet, label_column: str | None, text_column: str | None) -> tuple[int | None, int | None]:
     """Return the label and text columns that the options name, or else the header."""
-    label = sheet.position(label_column) if label_column else find_name(sheet.header, LABEL_NAMES)
-    text = sheet.position(text_column) if text_column else find_name(sheet.header, TEXT_NAMES)
+    label = sheet.position(label_column) if label_column else find_name(sheet.header, cells.LABEL_NAMES)
+    text = sheet.position(text_column) if text_column else find_name(sheet.header, cells.TEXT_NAMES)
     if label is None or label != text:
         return label, text
     if label_column and text_column:
@@ -112,7 +101,7 @@ def _named(sheet: Sheet, label_column: str | None, text_column: str | None) -> t
 
 def _usual_width(rows: list[Row]) -> int:
     """Count the columns of a table with no header. Rows grow wider where a text has an unquoted separator."""
-    sample = rows[:SAMPLE_ROWS]
+    sample = rows[: cells.SAMPLE_ROWS]
     widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
     width = min((width for width, count in widths.items() if 10 * count >= len(sample)), default=min(widths, default=1))
     used = sorted(used_width(row.cells) for row in sample)
@@ -128,7 +117,11 @@ def _guess_label(sheet: Sheet, columns: dict[int, Profile], width: int, is_neede
     found = (
         [n for n, column in columns.items() if column.says_spam]
         or [n for n, column in columns.items() if column.holds_classes and (len(column.distinct) > 1 or width == 2)]
-        or [n for n, column in columns.items() if column.is_short and not column.holds_ids and column.size <= MANY_ROWS]
+        or [
+            n
+            for n, column in columns.items()
+            if column.is_short and not column.holds_ids and column.size <= cells.MANY_ROWS
+        ]
     )
     # Of two columns that could both be the label, it is the first.
     if len(found) == 1 or (found and width == 2):
