@@ -4,13 +4,14 @@ from typing import Any
 
 import click
 
+from nbspam.bayes.corpus import Reading
 from nbspam.bayes.settings import JUNK_BAR, UNSURE_BAR
 from nbspam.cli import options
 from nbspam.cli.output import json_line, progress, say, table
 from nbspam.cli.plots import check_target, plot_evaluation
 from nbspam.cli.train import show_skipped, show_suspects
 from nbspam.evaluation.metrics import Figures, measure
-from nbspam.evaluation.run import Evaluation, Plan, run
+from nbspam.evaluation.run import Evaluation, run
 from nbspam.store.files import model_path
 from nbspam.store.state import recollect
 from nbspam.training import Source
@@ -54,8 +55,9 @@ def eval_command(
     _, given["junk_folders"] = recollect(model_path(model))
     source = Source(*(given.pop(name) for name in Source._fields))
     with progress("Read") as advance:
-        plan = Plan(folds, online, compare, jobs, advance)
-        evaluation = run(source, model_path(model), options.given(given), plan)
+        evaluation = run(
+            source, model_path(model), options.given(given), Reading(jobs, advance), folds, online, compare
+        )
     if as_json:
         print(json_line(evaluation.as_dict()))
     else:

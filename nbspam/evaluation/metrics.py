@@ -39,9 +39,8 @@ class Outcome:
         return np.exp(log_softmax(self.scores))
 
     def log_odds(self, subject: int | Ints) -> Floats:
-        return np.array(
-            list(map(log_odds_of, np.broadcast_to(subject, len(self.scores)).tolist(), self.scores.tolist()))
-        )
+        subjects = np.broadcast_to(subject, len(self.scores)).tolist()
+        return np.array(list(map(log_odds_of, subjects, self.scores.tolist())))
 
     def reliability(self) -> tuple[Ints, Floats, Floats]:
         """For ten equal bins: the messages, their mean probability, and how often they bore it out.
@@ -140,9 +139,7 @@ def _class_figures(confusion: Ints, index: int) -> ClassFigures:
 def _cutoff(outcome: Outcome, confidence: float) -> Cutoff:
     is_sure = outcome.posteriors().max(axis=1) >= confidence
     marked, is_spam = is_sure & (outcome.predicted == outcome.spam), outcome.labels == outcome.spam
-    return Cutoff(
-        confidence, *(int(np.count_nonzero(mask)) for mask in (marked & ~is_spam, is_spam & ~marked, ~is_sure))
-    )
+    return Cutoff(confidence, *(int(mask.sum()) for mask in (marked & ~is_spam, is_spam & ~marked, ~is_sure)))
 
 
 def _outcomes(outcome: Outcome, label: int) -> dict[str, int]:
@@ -151,11 +148,7 @@ def _outcomes(outcome: Outcome, label: int) -> dict[str, int]:
 
 
 def _worst_mistakes(outcome: Outcome, log_truth: Floats) -> list[Mistake]:
-    predicted, confidence = outcome.predicted, outcome.posteriors().max(axis=1)
+    predicted, chance = outcome.predicted, outcome.posteriors().max(axis=1)
     wrong = np.flatnonzero(predicted != outcome.labels)
-    return [
-        Mistake(
-            outcome.sources[n], outcome.classes[outcome.labels[n]], outcome.classes[predicted[n]], float(confidence[n])
-        )
-        for n in wrong[np.argsort(log_truth[wrong], kind="stable")[:_WORST_MISTAKES]].tolist()
-    ]
+    worst, names = wrong[np.argsort(log_truth[wrong], kind="stable")[:_WORST_MISTAKES]], outcome.classes
+    return [Mistake(outcome.sources[n], names[outcome.labels[n]], names[predicted[n]], float(chance[n])) for n in worst]

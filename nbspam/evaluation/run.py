@@ -42,20 +42,7 @@ class Evaluation(NamedTuple):
     def as_dict(self) -> dict[str, Any]:
         """What `eval --json` prints, in plain dictionaries and lists."""
         fields = {name: value for name, value in self._asdict().items() if name != "outcome"}
-        values: dict[str, Any] = as_plain(
-            measure(self.outcome)._asdict() | fields | {"skipped": count_by_reason(self.skipped)}
-        )
-        return values
-
-
-class Plan(NamedTuple):
-    """What was asked for."""
-
-    folds: int | None = None
-    online: bool = False
-    compare: bool = False
-    jobs: int | None = None
-    progress: Progress | None = None
+        return dict(as_plain(measure(self.outcome)._asdict() | fields | {"skipped": count_by_reason(self.skipped)}))
 
 
 def evaluate(
@@ -78,117 +65,101 @@ def evaluate(
     if folds is not None and folds < 2:
         raise UsageError("folds must be 2 or more.")
     source = Source(corpora, spam, ham, lines, label_column, text_column)
-    return run(source, model_path(model), settings, Plan(folds, online, compare, jobs)).as_dict()
+    return run(source, model_path(model), settings, Reading(jobs), folds, online, compare).as_dict()
 
 
-def run(source: Source, path: str, options: dict[str, Any], plan: Plan) -> Evaluation:
+def run(
+    source: Source, path: str, options: dict[str, Any], reading: Reading, folds: int | None, online: bool, compare: bool
+) -> Evaluation:
     """`options` are settings to train with in place of those of the model at `path`."""
-    if plan.online and (plan.folds or plan.compare):
+    if online and (folds or compare):
         raise UsageError("--online cannot be combined with --folds or --compare.")
     # A method that is named starts from its own defaults, whatever the model is.
     model = None if is_vacant(path) or "method" in options else open_model(path)
     settings = (model.settings if model else Settings())._replace(**options).checked()
-    if (plan.online or plan.compare) and settings.unit == "rows":
+    if (online or compare) and settings.unit == "rows":
         raise UsageError("--online and --compare are for text, not for the Gaussian method.")
     # A comparison reads the messages again, and they may come from a pipe.
-    given = list(source.items(settings.spam_label)) if plan.compare else source
-    aliases = model.data.aliases if isinstance(model, TextModel) else None
-    reading = Reading(plan.jobs, plan.progress, like=model, aliases=aliases)
-    trial = _Trial(read_examples(settings, given, reading), plan)
+    given = list(source.items(settings.spam_label)) if compare else source
+    reading = reading._replace(like=model, aliases=model.data.aliases if isinstance(model, TextModel) else None)
+    examples = read_examples(settings, given, reading)
+    if online:
+        return _online(cast(Corpus, examples), reading.progress)
+    if folds or compare or options:
+        reason = "as asked"
+    elif not model:
+        reason = f"as there is no model at {path}"
+    elif not (reason := _why_not_test(model, examples)):
+        return _tested(model, examples)
 
-    why_folds = (
-        "as asked" if plan.folds or plan.compare or options else "" if model else f"as there is no model at {path}"
-    )
-    if plan.online:
-        return trial.online()
-    if model and not (why_folds := why_folds or trial.why_not_test(model)):
-        return trial.tested(model)
-    result = trial.cross_validated(trial.examples.held_out_scores, why_folds)
-    if not plan.compare:
-        return result
+    check_classes(examples)
+    folds = folds or max(2, min(_DEFAULT_FOLDS, len(np.unique(examples.digests))))
+    fold_of, everything = assign_folds(examples.digests, examples.labels, folds), np.arange(len(examples.labels))
+    jobs = reading.jobs if len(everything) >= _FEWEST_MESSAGES_FOR_WORKERS else 1
+
+    def outcome_of(learner: Learner) -> Outcome:
+        return _outcome(examples, cross_validate(learner, fold_of, jobs), everything)
 
     def read(other: Settings) -> Corpus:
         other = other._replace(spam_label=settings.spam_label)
-        return cast(Corpus, trial.examples if other == settings else read_examples(other, given, reading))
+        return cast(Corpus, examples if other == settings else read_examples(other, given, reading))
 
-    others = {name: trial.cross_validated(learner, why_folds) for name, learner in every_method(read).items()}
-    return result._replace(comparison={name: measure(other.outcome) for name, other in others.items()})
+    text = f"Ran {folds}-fold cross-validation of the {settings.method} method, {reason}."
+    result = _evaluation(examples, "cross-validation", text, outcome_of(examples.held_out_scores), everything)
+    comparison = {name: measure(outcome_of(own)) for name, own in every_method(read).items()} if compare else None
+    return result._replace(folds=folds, comparison=comparison)
 
 
-class _Trial(NamedTuple):
-    examples: Examples
-    plan: Plan
+def _why_not_test(model: Model, examples: Examples) -> str:
+    """The reason to cross-validate rather than test the model, if there is one."""
+    if 2 * (seen := len(examples.known_to(model))) > len(examples.labels):
+        return f"as the model was trained on {seen:,} of these messages"
+    strange = [name for name in examples.classes if resolve(model.classes, model.settings.spam_label, name) is None]
+    if len(model.classes) < 2 or strange == examples.classes:
+        return "as the model does not have these classes"
+    if strange:
+        raise DataError(f"the model has the classes {listed(model.classes)}, not {listed(strange)}. Try --folds 5.")
+    return ""
 
-    def why_not_test(self, model: Model) -> str:
-        """The reason to cross-validate rather than test the model, if there is one."""
-        classes, seen = self.examples.classes, len(self.examples.known_to(model))
-        if 2 * seen > len(self.examples.labels):
-            return f"as the model was trained on {seen:,} of these messages"
-        strange = [name for name, number in zip(classes, self._numbers(model), strict=True) if number is None]
-        if len(model.classes) < 2 or strange == classes:
-            return "as the model does not have these classes"
-        if strange:
-            raise DataError(f"the model has the classes {listed(model.classes)}, not {listed(strange)}. Try --folds 5.")
-        return ""
 
-    def tested(self, model: Model) -> Evaluation:
-        examples = self.examples
-        unseen = np.setdiff1d(np.arange(len(examples.labels)), examples.known_to(model))
-        labels = np.array(self._numbers(model))[examples.labels[unseen]]
-        outcome = Outcome(
-            model.classes, model.spam, examples.scores_by(cast(Any, model), unseen), labels, self._sources(unseen)
-        )
-        left_out = len(examples.labels) - len(unseen)
-        note = f", leaving out {left_out:,} messages that it was trained on" if left_out else ""
-        return self._evaluation("model", f"Tested the stored {model.settings.method} model{note}.", outcome, unseen)
+def _tested(model: Model, examples: Examples) -> Evaluation:
+    unseen = np.setdiff1d(np.arange(len(examples.labels)), examples.known_to(model))
+    numbers = np.array([resolve(model.classes, model.settings.spam_label, name) for name in examples.classes])
+    own = _outcome(examples, examples.scores_by(cast(Any, model), unseen), unseen)
+    outcome = replace(own, classes=model.classes, spam=model.spam, labels=numbers[own.labels])
+    left_out = len(examples.labels) - len(unseen)
+    note = f", leaving out {left_out:,} messages that it was trained on" if left_out else ""
+    return _evaluation(examples, "model", f"Tested the stored {model.settings.method} model{note}.", outcome, unseen)
 
-    def cross_validated(self, learner: Learner, reason: str) -> Evaluation:
-        examples = self.examples
-        check_classes(examples)
-        folds = self.plan.folds or max(2, min(_DEFAULT_FOLDS, len(np.unique(examples.digests))))
-        jobs = self.plan.jobs if len(examples.labels) >= _FEWEST_MESSAGES_FOR_WORKERS else 1
-        scores = cross_validate(learner, assign_folds(examples.digests, examples.labels, folds), jobs)
-        description = f"Ran {folds}-fold cross-validation of the {self.examples.settings.method} method, {reason}."
-        everything = np.arange(len(scores))
-        return self._evaluation("cross-validation", description, self._outcome(scores, everything), everything, folds)
 
-    def online(self) -> Evaluation:
-        check_classes(corpus := cast(Corpus, self.examples))
-        order = online_order(corpus)
-        scores, _ = run_online(corpus, order, self.plan.progress)
-        how = "in order of arrival" if has_arrival_order(corpus) else "in a seeded order"
-        description = (
-            f"Classified and then learned each message with the {self.examples.settings.method} method, {how}."
-        )
-        return self._evaluation("online", description, self._outcome(scores, order), order)
+def _online(corpus: Corpus, progress: Progress | None) -> Evaluation:
+    check_classes(corpus)
+    order = online_order(corpus)
+    scores, _ = run_online(corpus, order, progress)
+    how = "in order of arrival" if has_arrival_order(corpus) else "in a seeded order"
+    text = f"Classified and then learned each message with the {corpus.settings.method} method, {how}."
+    return _evaluation(corpus, "online", text, _outcome(corpus, scores, order), order)
 
-    def _evaluation(self, mode: str, text: str, outcome: Outcome, scored: Ints, folds: int | None = None) -> Evaluation:
-        examples, giveaways, misfiled = self.examples, [], []
-        if isinstance(examples, Corpus) and examples.settings.is_calibrated:
-            giveaways = examples.giveaways()
-            likely, chance = likely_classes(outcome.posteriors().T, outcome.labels)
-            doubted = np.flatnonzero(likely != outcome.labels)
-            doubted = doubted[np.argsort(-chance[doubted], kind="stable")]
-            misfiled = [examples.entries[scored[n]].suspect(outcome.classes[likely[n]]) for n in doubted]
-        warnings = [
-            f"{listed(giveaways)} alone would tell the classes apart, as another filter's mark or another route does. "
-            "Training sets that aside, since new mail will not have it."
-        ] * bool(giveaways)
-        left_out, name = len(examples.labels) - len(scored), self.examples.settings.method
-        return Evaluation(mode, text, name, outcome, examples.skipped, left_out, folds, warnings, misfiled, giveaways)
 
-    def _outcome(self, scores: Floats, positions: Ints) -> Outcome:
-        classes = self.examples.classes
-        spam = spam_class(classes, self.examples.settings.spam_label)
-        return Outcome(classes, spam, scores, self.examples.labels[positions], self._sources(positions))
+def _outcome(examples: Examples, scores: Floats, scored: Ints) -> Outcome:
+    spam, sources = spam_class(examples.classes, examples.settings.spam_label), examples.sources
+    return Outcome(examples.classes, spam, scores, examples.labels[scored], [sources[n] for n in scored.tolist()])
 
-    def _sources(self, positions: Ints) -> list[str]:
-        sources = list(self.examples.sources)
-        return [sources[position] for position in positions.tolist()]
 
-    def _numbers(self, model: Model) -> list[int | None]:
-        """The model's number for each of the examples' classes."""
-        return [resolve(model.classes, model.settings.spam_label, name) for name in self.examples.classes]
+def _evaluation(examples: Examples, mode: str, text: str, outcome: Outcome, scored: Ints) -> Evaluation:
+    giveaways, misfiled = [], []
+    if isinstance(examples, Corpus) and examples.settings.is_calibrated:
+        giveaways = examples.giveaways()
+        likely, chance = likely_classes(outcome.posteriors().T, outcome.labels)
+        doubted = np.flatnonzero(likely != outcome.labels)
+        doubted = doubted[np.argsort(-chance[doubted], kind="stable")]
+        misfiled = [examples.entries[scored[n]].suspect(outcome.classes[likely[n]]) for n in doubted]
+    warnings = [
+        f"{listed(giveaways)} alone would tell the classes apart, as another filter's mark or another route does. "
+        "Training sets that aside, since new mail will not have it."
+    ] * bool(giveaways)
+    left_out, method = len(examples.labels) - len(scored), examples.settings.method
+    return Evaluation(mode, text, method, outcome, examples.skipped, left_out, None, warnings, misfiled, giveaways)
 
 
 def every_method(read: Callable[[Settings], Corpus]) -> dict[str, Learner]:

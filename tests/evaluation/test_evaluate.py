@@ -7,11 +7,11 @@ from sklearn.linear_model import LogisticRegression
 
 import nbspam
 from nbspam.bayes.arrays import Matrix
+from nbspam.bayes.corpus import Reading
 from nbspam.errors import DataError
 from nbspam.evaluation import logistic
 from nbspam.evaluation.folds import assign_folds
 from nbspam.evaluation.metrics import Outcome, measure
-from nbspam.evaluation.run import Plan
 from nbspam.evaluation.run import run as evaluate
 from nbspam.mail.message import read
 from nbspam.training import Source
@@ -19,9 +19,11 @@ from nbspam.training import Source
 
 @pytest.fixture
 def run(tmp_path):
-    return lambda corpus, model=None, options=None, **more: evaluate(
-        Source([corpus]), str(model or tmp_path / "none.npz"), options or {}, Plan(**more)
-    )
+    def run(corpus, model=None, options=None, folds=None, online=False, compare=False, jobs=None):
+        path = str(model or tmp_path / "none.npz")
+        return evaluate(Source([corpus]), path, options or {}, Reading(jobs), folds, online, compare)
+
+    return run
 
 
 @pytest.fixture(scope="module")
