@@ -12,7 +12,7 @@ from nbspam.bayes.arrays import Floats, log_softmax
 from nbspam.bayes.corpus import Reading, read_corpus
 from nbspam.bayes.data import ModelData
 from nbspam.bayes.explanation import Explanation
-from nbspam.bayes.lexicon import build_table, read_user_dict
+from nbspam.bayes.lexicon import read_user_dict, with_table
 from nbspam.bayes.model import Input, TextModel, contents_of
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.verdict import winner
@@ -84,7 +84,8 @@ class Classifier:
         return self
 
     def predict(self, X: Iterable[Input]) -> NDArray[Any]:
-        rows, spam = self.predict_log_proba(X).tolist(), self._spam()
+        rows = self.predict_log_proba(X).tolist()
+        spam = spam_class(list(_names(self.classes_).values()), self.model_.settings.spam_label)
         return self.classes_[[winner(row, spam) for row in rows]]
 
     def predict_proba(self, X: Iterable[Input]) -> Floats:
@@ -154,10 +155,9 @@ class Classifier:
     _estimator_type = "classifier"
 
     def _settings(self) -> Settings:
-        spam_label = None if self.spam_label is None else _name(self.spam_label)
-        settings = Settings(
-            self.method, float(self.alpha), self.prior, self.unseen, self.smoothing, int(self.max_tokens), spam_label
-        )
+        spam = None if self.spam_label is None else _name(self.spam_label)
+        alpha, max_tokens = float(self.alpha), int(self.max_tokens)
+        settings = Settings(self.method, alpha, self.prior, self.unseen, self.smoothing, max_tokens, spam)
         if settings.checked().unit == "rows":
             raise UsageError("Classifier is for texts and mail. For rows of numbers, use nbspam.train on a table.")
         return settings
@@ -167,8 +167,7 @@ class Classifier:
 
     def _untrained(self) -> TextModel:
         data = ModelData(self._settings(), user_dict=self._user_dict())
-        lexicon, total = build_table(data.user_dict) if data.user_dict else (data.lexicon, 0)
-        return TextModel(data._replace(lexicon=lexicon, lexicon_total=total))
+        return TextModel(with_table(data) if data.user_dict else data)
 
     def _fitted(self) -> TextModel:
         if not hasattr(self, "model_"):
@@ -177,9 +176,6 @@ class Classifier:
             kind = type("NotFittedError", (NotFittedError, theirs.NotFittedError), {}) if theirs else NotFittedError
             raise kind("this Classifier is not fitted yet. Call fit or partial_fit first.")
         return self.model_
-
-    def _spam(self) -> int | None:
-        return spam_class(list(_names(self.classes_).values()), self.model_.settings.spam_label)
 
 
 def _contents(messages: Iterable[Input]) -> Iterable[bytes | str]:

@@ -124,9 +124,8 @@ def _most_telling(model: TextModel) -> dict[str, list[TokenFacts]]:
         names: dict[int, str] = {}
         for vocabulary in vocabularies:
             positions = find_keys(vocabulary.keys, best)
-            names |= dict(
-                zip(best[positions >= 0].tolist(), vocabulary.take(positions[positions >= 0]).names(), strict=True)
-            )
+            found = vocabulary.take(positions[positions >= 0])
+            names.update(zip(found.keys.tolist(), found.names(), strict=True))
         telling[name] = _facts(model, best, [names[key] for key in best.tolist()])
     return telling
 

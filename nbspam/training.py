@@ -1,7 +1,7 @@
 """Train a model on a corpus, and carry the corrections of the one that it replaces over."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from nbspam.bayes.corpus import Corpus, Progress, Reading, Suspect, first_fault, read_corpus
@@ -13,7 +13,7 @@ from nbspam.bayes.settings import Settings
 from nbspam.corrections.taught import with_journal
 from nbspam.errors import DataError, ModelError, UsageError, WriteError, listed
 from nbspam.items import Item, Skipped
-from nbspam.labels import class_key, find_class, spam_class
+from nbspam.labels import class_key, find_class, spam_class, spam_name
 from nbspam.sources import corpus
 from nbspam.sources.folders import is_url
 from nbspam.sources.mailbox import Credentials
@@ -22,7 +22,6 @@ from nbspam.store.files import Path, model_path, replacing
 from nbspam.store.journal import CORRECTION, MERGED, OBSERVED, Correction
 from nbspam.store.loading import Stored, aliases_at, read
 from nbspam.store.state import recollect
-from nbspam.store.writing import holds_model
 
 if TYPE_CHECKING:
     from nbspam.bayes.gaussian import Rows
@@ -116,14 +115,11 @@ def train(
     fresh: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
-    unconfirmed: Collection[int] = (),
 ) -> Trained:
     """Train a model and write it. The arguments are the options of `nbspam train`."""
     settings = Settings(method, float(alpha), prior, unseen, smoothing, max_tokens, spam_label).checked()
     filed, junk_folders = recollect(model_path(model))
-    reading = Reading(
-        jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=filed.union(unconfirmed)
-    )
+    reading = Reading(jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=filed)
     source = Source(corpora, spam, ham, lines, label_column, text_column, password_command, oauth, junk_folders)
     return _train(settings, source, reading, model_path(model), fresh)
 
@@ -155,9 +151,8 @@ def _train(
 
 def read_examples(settings: Settings, source: Source | Iterable[Item | Skipped], reading: Reading) -> Examples:
     if settings.unit == "messages":
-        return read_corpus(
-            settings, source.items(settings.spam_label) if isinstance(source, Source) else source, reading
-        )
+        items = source.items(settings.spam_label) if isinstance(source, Source) else source
+        return read_corpus(settings, items, reading)
     from nbspam.bayes.gaussian import GaussianModel, Rows
     from nbspam.tables.features import load_labelled
 
@@ -202,7 +197,7 @@ def _fit(corpus: Corpus, old: ModelData | None, path: str) -> tuple[ModelData, T
 
 def with_corrections_of(path: str, data: ModelData) -> ModelData:
     """A model that was fitted in memory, with what the user has told the one that it will replace."""
-    if not holds_model(path) or not isinstance(old := read(path, check_all=True), ModelData):
+    if not writing.holds_model(path) or not isinstance(old := read(path, check_all=True), ModelData):
         return data
     model, own = TextModel(data), journal.from_columns(data.journal)
     corrections = [entry for entry in _carried_over(old, model.classes) if entry.kind == CORRECTION]
@@ -232,7 +227,7 @@ def _carried_over(old: ModelData, classes: list[str], messages: Sequence[Sequenc
 
 def _model_to_replace(path: str, examples: Examples) -> "Stored | None":
     """What is at `path`, for its corrections to be carried over. Refuses where a live filter would be lost."""
-    if not holds_model(path):
+    if not writing.holds_model(path):
         return None
     try:
         old = read(path, check_all=True)
@@ -262,11 +257,7 @@ def _model_to_replace(path: str, examples: Examples) -> "Stored | None":
     # A model that `learn` has given only one class so far is no filter yet, and may gain more.
     if not (before == after | taught or (len(before) < 2 and before <= after)):
         raise WriteError(f"{path} has the classes {listed(old_classes)}{held}, not {listed(classes)}. {way_out}")
-    old_spam, new_spam = (
-        spam_class(old_classes, old.settings.spam_label),
-        spam_class(classes, examples.settings.spam_label),
-    )
-    from_corpus = old_spam is not None and class_key(old_classes[old_spam]) in after
-    if old_spam is not None and from_corpus and new_spam != find_class(classes, old_classes[old_spam]):
-        raise WriteError(f'{path} takes "{old_classes[old_spam]}" for spam. Repeat --spam-label, or use --fresh.')
+    spam = spam_name(old_classes, old.settings.spam_label)
+    if spam and find_class(classes, spam) not in (None, spam_class(classes, examples.settings.spam_label)):
+        raise WriteError(f'{path} takes "{spam}" for spam. Repeat --spam-label, or use --fresh.')
     return old

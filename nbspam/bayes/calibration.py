@@ -24,11 +24,6 @@ class Fit(NamedTuple):
     noise: Floats  # (classes,)
     """The share of each class's messages that have another label."""
 
-    def scores(self, inputs: Floats, evidence: Floats) -> Floats:
-        """By message and class. `inputs` are by message, input and class."""
-        scores: Floats = np.einsum("i,mic->mc", self.scales, inputs) + evidence[:, None] * self.bias
-        return scores
-
 
 def true_classes(posteriors: Floats, labels: Ints, noise: Floats) -> tuple[Floats, Floats]:
     """By class and message, the chance that this is its class now that its label is known; and the label's chance."""

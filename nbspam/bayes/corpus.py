@@ -100,9 +100,8 @@ class Corpus:
     def fit(self, without: Collection[int] = (), replaced: ModelData | None = None) -> ModelData:
         """Train on all but the messages with these digests. A `replaced` model hands on its contacts and rules."""
         with self._lexicon(replaced) as lexicon:
-            tally, ledger, batch = self._counted(
-                np.flatnonzero(~np.isin(self.digests, np.array([*without], np.uint64)))
-            )
+            is_left_out = np.isin(self.digests, np.array([*without], np.uint64))
+            tally, ledger, batch = self._counted(np.flatnonzero(~is_left_out))
             trained = counting.trained_layer(tally, ledger, batch if self.settings.is_calibrated else None)
             table, total = lexicon()
         data = ModelData(self.settings, trained, user_dict=self.reading.user_dict, lexicon=table, lexicon_total=total)
@@ -140,7 +139,7 @@ class Corpus:
         ledger = add_together(tally, batch)
         kept = tally.counts.sum(axis=0) >= tally.least_count
         if np.count_nonzero(kept) > (most := self.settings.max_tokens):
-            kept = counting.most_useful(tally.counts * kept, tally.weights, tally.messages, counting.cut_to(most))
+            kept = counting.most_useful(tally.counts * kept, tally, counting.cut_to(most))
         tally.counts *= kept
         return tally, ledger, batch
 
@@ -160,7 +159,7 @@ class Corpus:
 
     def _with_senders(self, data: ModelData, without: Collection[int], replaced: ModelData | None) -> ModelData:
         entries = [entry for entry in self.entries if entry.digests[0] not in without]
-        spam = None if self.spam is None else self.classes[self.spam]
+        spam = spam_name(self.classes, self.settings.spam_label)
         sent = (contact for entry in entries for contact in entry.sending)
         filed = [Filed(entry.origin, entry.label == spam) for entry in entries]
         # Of mail with one date, or none, the spam counts as the later.
@@ -220,12 +219,8 @@ def read_corpus(settings: Settings, items: Iterable[Item | Skipped], reading: Re
     entries = [entry for entry, reason in zip(entries, reasons, strict=True) if not reason]
     numbers = {name: number for number, name in enumerate(sorted({entry.label for entry in entries}))}
     digests = np.array([entry.digests[0] for entry in entries], np.uint64)
-    batch = Batch.of(
-        matrix,
-        digests,
-        np.array([numbers[entry.label] for entry in entries]),
-        [entry.origin for entry in entries],
-    )
+    labels = np.array([numbers[entry.label] for entry in entries])
+    batch = Batch.of(matrix, digests, labels, [entry.origin for entry in entries])
     return Corpus(settings, reading, segmenter, list(numbers), batch, vocabulary, entries, skipped)
 
 

@@ -18,7 +18,6 @@ _SAMPLED_MESSAGES = 100
 # A full model is cut to this share of its bound, which gives new tokens time to prove their use.
 _KEPT_AT_BOUND = 0.9
 
-
 HAM_LIKENESS, COVERAGE, TRUST = range(TRAITS := 3)
 """The columns of a ledger's traits. An older model has more before them. A row that lacks them has a coverage of 0."""
 
@@ -67,9 +66,7 @@ class Batch(NamedTuple):
 
     def with_tokens(self, kept: Flags | None) -> "Batch":
         """Without the other tokens of the vocabulary."""
-        if kept is None:
-            return self
-        return self._replace(matrix=self.matrix.where(kept[self.matrix.tokens]))
+        return self if kept is None else self._replace(matrix=self.matrix.where(kept[self.matrix.tokens]))
 
     def add_to(self, counts: Ints, weights: Ints) -> None:
         """Add each message's weight to its class's count of each of its tokens."""
@@ -155,6 +152,7 @@ class Tally:
     sample: Batch | None = None
     """Some of those messages. Their tokens that the vocabulary lacks have columns of counts past its own."""
     sample_scores: Floats = field(default_factory=lambda: np.zeros(0))
+    """How the sample scored before any count changed."""
     least_count: int = 1
     """The total below which a token will be dropped."""
 
@@ -183,10 +181,8 @@ def trained_layer(tally: Tally, ledger: Ledger, to_sample: Batch | None) -> Laye
         return layer
     layer = _with_seen(layer, tally.vocabulary.keys, _messages_by_word(to_sample, tally.counts.shape))
     order = order[ledger.weights[order] > 0]
-    most = _SAMPLED_MESSAGES // len(tally.classes)
-    sample = to_sample.take(
-        np.concatenate([order[ledger.labels[order] == n][:most] for n in range(len(tally.classes))])
-    )
+    by_class = [order[ledger.labels[order] == number] for number in range(len(tally.classes))]
+    sample = to_sample.take(np.concatenate([rows[: _SAMPLED_MESSAGES // len(by_class)] for rows in by_class]))
     return _with_sample(layer, sample.digests, Matrix(tally.vocabulary.keys[sample.matrix.tokens], sample.matrix.sizes))
 
 
@@ -289,16 +285,14 @@ def _cut(layer: Layer, most: int, spared: Keys | None) -> Layer:
     if len(layer.keys) <= most:
         return layer
     positions = find_keys(layer.keys.array(), spared) if spared is not None and len(spared) <= most else None
-    return with_tokens(layer, most_useful(layer.counts.array(), layer.weights, layer.messages, most, positions))
+    return with_tokens(layer, most_useful(layer.counts.array(), layer, most, positions))
 
 
-def most_useful(
-    counts: Ints, weights: Sequence[int] | Ints, messages: Sequence[int] | Ints, most: int, spared: Ints | None = None
-) -> Flags:
+def most_useful(counts: Ints, totals: Layer | Tally, most: int, spared: Ints | None = None) -> Flags:
     """Mark tokens by how often they occur, times how far they tell the classes apart."""
     if not most:
         return np.zeros(counts.shape[1], bool)
-    class_weights, smoothing = np.maximum(np.abs(weights), 1)[:, None], 1 / max(np.abs(messages).sum(), 1)
+    class_weights, smoothing = np.maximum(np.abs(totals.weights), 1)[:, None], 1 / max(np.abs(totals.messages).sum(), 1)
     usefulness = np.empty(counts.shape[1], np.float32)
     for start in range(0, len(usefulness), arrays.BLOCK_ENTRIES):
         block = np.abs(counts[:, start : start + arrays.BLOCK_ENTRIES])

@@ -213,6 +213,9 @@ class ModelData(NamedTuple):
     aliases: Aliases | None = None
     """Set where an earlier version has given some of its messages other digests than their identities."""
 
+    def tables(self) -> dict[str, Table]:
+        return {name: value for name, value in self._asdict().items() if isinstance(value, Table)}
+
     def fingerprint(self) -> int:
         """Changes whenever the model is calibrated or trained again."""
         return key_of(repr((*self.trained[:4], self.taught.parameters, self.user_dict)))

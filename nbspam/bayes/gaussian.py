@@ -36,9 +36,8 @@ class Numeric(NamedTuple):
         groups = [values[filled & (labels == label)] for label in range(classes)]
         # Sorted, so that the order of the rows cannot change the last digits. A class with no value is like the rest.
         groups = [np.sort(group if len(group) else values[filled]) for group in groups]
-        return Numeric(
-            name, [float(group.mean()) for group in groups], [float(group.var()) + floor for group in groups]
-        )
+        means = [float(group.mean()) for group in groups]
+        return Numeric(name, means, [float(group.var()) + floor for group in groups])
 
     def fits(self, classes: int) -> bool:
         parameters = np.array([self.means, self.variances])
@@ -135,15 +134,15 @@ class Rows:
     """Labelled rows."""
 
     def __init__(self, settings: Settings, rows: LabelledRows) -> None:
-        self.settings, self._layout, self._table = settings, rows.layout, rows.table
-        names = name_classes(rows.table.labels)
+        self.settings, (self._layout, self._table, self.skipped) = settings, rows
+        names = name_classes(self._table.labels)
         if not names:
             raise DataError("the table has no row with a label.")
         self.classes = sorted(set(names.values()))
         numbers = {label: self.classes.index(name) for label, name in names.items()}
-        self.labels: Ints = np.fromiter(map(numbers.__getitem__, rows.table.labels), np.int64)
-        self.digests, self.skipped = rows.table.digests(), rows.skipped
-        self.sources: Sequence[str] = rows.table.sources
+        self.labels: Ints = np.fromiter(map(numbers.__getitem__, self._table.labels), np.int64)
+        self.digests = self._table.digests()
+        self.sources: Sequence[str] = self._table.sources
 
     def fit(self) -> GaussianModel:
         return self._model(self._table, self.labels, Column.of(np.sort(self.digests)))

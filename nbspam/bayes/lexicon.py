@@ -62,9 +62,13 @@ def with_lexicon(data: ModelData) -> ModelData:
         return data
     with suppress(MemoryError):
         if any(vocabulary_of(layer).knows_chinese() for layer in (data.taught, data.trained)):
-            lexicon, total = build_table(data.user_dict)
-            return data._replace(lexicon=lexicon, lexicon_total=total)
+            return with_table(data)
     return data
+
+
+def with_table(data: ModelData) -> ModelData:
+    lexicon, total = build_table(data.user_dict)
+    return data._replace(lexicon=lexicon, lexicon_total=total)
 
 
 def make_segmenter(user_dict: str) -> Segmenter:

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from math import inf
 from typing import TYPE_CHECKING, SupportsBytes
 
@@ -110,9 +111,9 @@ def groups_of(settings: Settings) -> int:
 def make_scorer(settings: Settings, counts: "Counts | Tally", spam: int | None) -> "WeightedScorer | Multinomial":
     if settings.is_calibrated:
         return WeightedScorer(counts.classes, spam, list(counts.weights), counts.parameters)
-    from nbspam.bayes.textbook import SCORERS
+    from nbspam.bayes.textbook import Bernoulli, Multinomial
 
-    return SCORERS[settings.method](settings, counts)
+    return (Bernoulli if settings.method == "bernoulli" else Multinomial)(settings, counts)
 
 
 class TextModel(Model):
@@ -167,21 +168,23 @@ class TextModel(Model):
     def scores(self, messages: Sequence[Message]) -> list[Score]:
         if len(self.classes) < 2:
             return [Score([0.0] * len(self.classes), [], [[]] * len(self.classes)) for _ in messages]
-        self._characters_seen += sum(
-            min(len(message.body), READ_CHARACTERS) + _CHARACTERS_PER_MESSAGE for message in messages
-        )
+        for message in messages:
+            self._characters_seen += min(len(message.body), READ_CHARACTERS) + _CHARACTERS_PER_MESSAGE
         if self._characters_seen < _CHARACTERS_BEFORE_NUMPY and isinstance(self.scorer, WeightedScorer):
             scores = [self.scorer.score_without_numpy(self.tokens(message), self.counts) for message in messages]
         else:
-            from nbspam.bayes.arrays import Matrix
-
-            scores = self.scores_of_keys(Matrix.of_keys(map(self.tokens, messages), groups_of(self.settings)))
+            scores = self.scores_of_keys(self.keys(messages))
         for message, score in zip(messages, scores, strict=True):
             self._apply_overrides(message, score)
         return scores
 
     def tokens(self, message: Message) -> Tokens:
         return tokenize(self.settings, message, self.segmenter)
+
+    def keys(self, messages: Iterable[Message]) -> "Matrix":
+        from nbspam.bayes.arrays import Matrix
+
+        return Matrix.of_keys(map(self.tokens, messages), groups_of(self.settings))
 
     def token_weights(self, keys: "Matrix") -> TokenWeights:
         return self.scorer.token_weights(keys, self.counts.of_many(keys.tokens))
@@ -207,15 +210,8 @@ class TextModel(Model):
 
     def hold(self) -> None:
         for file in self._files:
-            layers = (column for layer in (file.trained, file.taught) for column in (layer.keys, layer.counts))
-            for column in (
-                *layers,
-                *file.pinned,
-                *file.contacts,
-                *file.trained_senders,
-                *file.taught_senders,
-                *file.lexicon,
-            ):
+            counted = [(layer.keys, layer.counts) for layer in (file.trained, file.taught)]
+            for column in chain(*counted, *file.tables().values()):
                 column.hold()
 
     def warm(self) -> None:
@@ -235,9 +231,5 @@ def _segmenter(data: ModelData) -> Segmenter:
     keys, counts = data.lexicon
     if not len(keys):
         return Segmenter()
-
-    def frequency(word: str) -> int | None:
-        count: int | None = find_value(keys, counts, key_of(word))
-        return count
-
-    return Segmenter(Lexicon(frequency, data.lexicon_total, customised=bool(data.user_dict)))
+    lexicon = Lexicon(lambda word: find_value(keys, counts, key_of(word)), data.lexicon_total, bool(data.user_dict))
+    return Segmenter(lexicon)

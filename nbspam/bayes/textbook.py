@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbspam.bayes.arrays import Flags, Floats, Ints, Matrix, laplace
+from nbspam.bayes.arrays import Floats, Ints, Matrix, laplace
 from nbspam.bayes.counting import Tally
 from nbspam.bayes.data import Counts
 from nbspam.bayes.settings import Settings
@@ -20,9 +20,12 @@ _FLAT_DISCOUNT = 0.5
 
 
 class Multinomial:
+    """Also the mixed method, which counts the same but scores each word of a message once."""
+
     def __init__(self, settings: Settings, counted: Counts | Tally) -> None:
         counts = counted.of_all()
         self._alpha, self._smooths_unseen = settings.alpha, settings.unseen == "smooth"
+        self._is_mixed = settings.method == "mixed"
         self._messages = np.array(counted.messages).reshape(-1, 1)
         self._words = counts.sum(axis=1, keepdims=True)
         self._vocabulary_size = np.count_nonzero(counts.any(axis=0))
@@ -31,7 +34,7 @@ class Multinomial:
 
     def token_weights(self, matrix: Matrix, counts: Ints) -> TokenWeights:
         is_known = counts.any(axis=0)
-        counts_here = self._entries_that_count(matrix) & (is_known | self._smooths_unseen)
+        counts_here = (is_known | self._smooths_unseen) & (matrix.is_first() if self._is_mixed else True)
         new_words = matrix.per_entry(matrix.sums(~is_known & matrix.is_first())[:, 0]) if self._smooths_unseen else 0
         with np.errstate(divide="ignore", invalid="ignore"):
             likelihoods = self._likelihoods(counts, new_words)
@@ -48,20 +51,12 @@ class Multinomial:
             return self._katz.likelihoods(counts)
         return laplace(counts, self._words, self._alpha, self._vocabulary_size + new_words)
 
-    def _entries_that_count(self, matrix: Matrix) -> Flags:
-        return np.ones(len(matrix.tokens), bool)
-
     def _log_absent(self, counts: Ints) -> Floats | int:
         """What a word adds to a score by not being there."""
         return 0
 
     def _if_all_absent(self, counts: Ints) -> Floats | int:
         return 0
-
-
-class Mixed(Multinomial):
-    def _entries_that_count(self, matrix: Matrix) -> Flags:
-        return matrix.is_first()
 
 
 class Bernoulli(Multinomial):
@@ -76,9 +71,6 @@ class Bernoulli(Multinomial):
     def _if_all_absent(self, counts: Ints) -> Floats:
         total: Floats = self._log_absent(counts[:, counts.any(axis=0)]).sum(axis=1)
         return total
-
-
-SCORERS = {"multinomial": Multinomial, "mixed": Mixed, "bernoulli": Bernoulli}
 
 
 def log_prior(settings: Settings, classes: Sequence[str], messages: Sequence[float]) -> Floats:

@@ -6,9 +6,11 @@ It is named by a header field, as "header:x-acme-result", or by a token of the t
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbspam.bayes import arrays, calibration, weighted
 from nbspam.bayes.arrays import Flags, Floats, Ints, Keys, Matrix, find_keys, log_softmax, starts_of_runs
@@ -23,7 +25,7 @@ _SHUFFLES = np.array([[0x9E3779B97F4A7C15], [0xC2B2AE3D27D4EB4F]], np.uint64)
 _FIELDS = [FAMILIES.index(name) for name in ("header", "route")]
 _NAMING_FIELDS = [*_FIELDS, FAMILIES.index("order")]
 _CHAR2, _CHAR4 = FAMILIES.index("char2"), FAMILIES.index("char4")
-_TEXT = range(FAMILIES.index("markup"))
+_FIRST_AFTER_TEXT = FAMILIES.index("markup")
 # The author writes this one, and it is often all that a correction has to hold on to.
 _NEVER_A_MARK = "header:from"
 
@@ -56,17 +58,17 @@ def add_one(tally: Tally, message: Batch) -> Ledger:
     if not tally.settings.is_calibrated:
         return add_together(tally, message)
     parameters, positions = tally.parameters, message.matrix.tokens
-    shaping = parameters["smoothing"], parameters["emphasis_power"]
-    counts = Counted(np.maximum(tally.counts[:, positions], 0), tally.weights, *shaping, tally.spam)
+    counts = np.maximum(tally.counts[:, positions], 0)
     alone = message._replace(matrix=Matrix(np.arange(len(positions)), message.matrix.sizes))
-    row = held_out(counts, alone, np.zeros(1, np.int64), message.matrix.sizes[:, WORD], least_count=1)
+    row = _held_out(
+        replace(tally, counts=counts), alone, np.zeros(1, np.int64), message.matrix.sizes[:, WORD], least_count=1
+    )
     scales = np.array([parameters["scales"].get(name, 0) for name in FAMILIES])
     bias = np.array([parameters["bias"].get(name, 0) for name in tally.classes])
     fit = Fit(scales, bias, np.full(len(bias), weighted.NOISE_OF_ONE))
     errors, row.traits[:, TRUST] = _judged(fit, row, row.scores, tally.spam)
-    weights = np.minimum(
-        _weights(errors, row.traits[:, TRUST], message), int(weighted.MOST_FOR_ONE * weighted.MESSAGE_WEIGHT)
-    )
+    most = int(weighted.MOST_FOR_ONE * weighted.MESSAGE_WEIGHT)
+    weights = np.minimum(_weights(errors, row.traits[:, TRUST], message), most)
     tally.add(message, weights)
     return row._replace(weights=weights)
 
@@ -75,22 +77,21 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     """The batch's rows. The tally gets the parameters that go with them, but not yet their counts."""
     classes = len(tally.classes)
     old = tally.ledger or joined([], classes)
-    smoothing = _smoothing(old.take(old.weights > 0), batch, classes)
+    shaping = {"smoothing": _smoothing(old.take(old.weights > 0), batch, classes)}
     # The rows of the messages that are already counted hold scores under their own model's emphasis.
-    emphasis_power = tally.parameters.get("emphasis_power", weighted.EMPHASIS_POWER)
+    shaping["emphasis_power"] = tally.parameters.get("emphasis_power", weighted.EMPHASIS_POWER)
     # A family that an older model never counted stays out, since only taught mail has its tokens.
     families = np.isin(FAMILIES, list(tally.parameters.get("scales", FAMILIES)))
-    weights = batch.copies * max(
-        old.weights.sum() // old.copies.sum() if len(old.copies) else weighted.MESSAGE_WEIGHT, 1
-    )
+    usual_weight = old.weights.sum() // old.copies.sum() if len(old.copies) else weighted.MESSAGE_WEIGHT
+    weights = batch.copies * max(usual_weight, 1)
     errors, trusts, fit = np.zeros(len(weights)), np.zeros(len(weights)), None
     for done in range(1, weighted.ROUNDS + 2):
         class_weights = tally.weights + np.bincount(batch.labels, weights, classes)
-        trial = Counted(_with_batch(counts, batch, weights), class_weights, smoothing, emphasis_power, tally.spam)
+        trial = replace(tally, counts=_with_batch(counts, batch, weights), weights=class_weights, parameters=shaping)
         is_last = done > weighted.ROUNDS
-        new = held_out(trial, batch, weights, words, tally.least_count if is_last else None)
+        new = _held_out(trial, batch, weights, words, tally.least_count if is_last else None)
         new.traits[:, TRUST] = trusts / weighted.ROUNDS
-        everything = joined([_rescored(old, trial, sample, tally.sample_scores) if sample else old, new], classes)
+        everything = joined([_rescored(old, trial, sample) if sample else old, new], classes)
         fit = calibration.fit_families(everything, tally.spam, families, fit)
         if not is_last:
             # Means over the rounds, since a message that one round weighs little looks harder in the next.
@@ -98,9 +99,7 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
             errors, trusts = errors + surprise, trusts + trust
             weights = _weights(errors / done, trusts / done, batch)
     assert fit is not None
-    tally.parameters = {
-        "smoothing": smoothing,
-        "emphasis_power": emphasis_power,
+    tally.parameters = shaping | {
         "scales": dict(zip(np.array(FAMILIES)[families].tolist(), fit.scales.tolist(), strict=True)),
         "bias": dict(zip(tally.classes, fit.bias.tolist(), strict=True)),
         "giveaways": tally.parameters["giveaways"],
@@ -109,7 +108,7 @@ def _weighed(tally: Tally, words: Ints, counts: Ints, batch: Batch, sample: Batc
     return new
 
 
-def _with_batch(counts: Ints, batch: Batch, weights: Ints) -> Floats:
+def _with_batch(counts: Ints, batch: Batch, weights: Ints) -> NDArray[Any]:
     """Whole numbers add up the same in any order, and floats then take half the memory."""
     total = counts.astype(np.int64)
     batch.add_to(total, weights)
@@ -117,8 +116,9 @@ def _with_batch(counts: Ints, batch: Batch, weights: Ints) -> Floats:
 
 
 def _judged(fit: Fit, ledger: Ledger, inputs: Floats, spam: int | None) -> tuple[Floats, Floats]:
-    """Each message's error, and the chance that its label is right."""
-    scores, labelled = fit.scores(inputs, ledger.evidence).T, (ledger.labels, np.arange(len(ledger.labels)))
+    """Each message's error, and the chance that its label is right. `inputs` are by message, family and class."""
+    scores = (np.einsum("i,mic->mc", fit.scales, inputs) + ledger.evidence[:, None] * fit.bias).T
+    labelled = ledger.labels, np.arange(len(ledger.labels))
     temperatures = np.where(ledger.labels == spam, weighted.SPAM_TEMPERATURE, weighted.TEMPERATURE)
     errors = 1 - np.exp(log_softmax(scores / temperatures, axis=0)[labelled])
     return errors, true_classes(np.exp(log_softmax(scores, axis=0)), ledger.labels, fit.noise)[0][labelled]
@@ -161,24 +161,16 @@ def _on_shared_tokens(tally: Tally, batch: Batch, chosen: Flags, holders: Ints) 
     return counts, batch.renumbered(new_positions, chosen), sample
 
 
-class Counted(NamedTuple):
-    counts: Ints | Floats  # (classes, tokens)
-    class_weights: Ints | Floats  # (classes,)
-    smoothing: float
-    emphasis_power: float
-    spam: int | None
-
-
-def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_count: int | None) -> Ledger:
+def _held_out(tally: Tally, batch: Batch, weights: Ints, words: Ints, least_count: int | None) -> Ledger:
     """Score each message as if it had not been counted. The counts hold it with its weight, and it has so many `words`.
 
     With a `least_count`, the rows are fit to calibrate on. All the sender's mail is held out, so that the model learns
     how sure to be of a stranger. A token is known only if the rest give it that count, as in the finished model.
     Without one, every token is taken as known, which is quicker and near enough for weighing.
     """
-    counts, class_weights, smoothing, emphasis_power, spam = counted
-    classes, spam = len(counts), spam if len(counts) > 1 else None
-    counts, class_weights = counts.astype(np.float32, copy=False), class_weights.astype(np.float32)
+    smoothing, emphasis_power = tally.parameters["smoothing"], tally.parameters["emphasis_power"]
+    counts, class_weights = tally.counts.astype(np.float32, copy=False), tally.weights.astype(np.float32)
+    classes, spam = len(counts), tally.spam if len(counts) > 1 else None
     totals = counts.sum(axis=0)
     by_token = weighted.likelihood(counts, np.maximum(class_weights, 1)[:, None], smoothing)
     known = batch.matrix.sizes.copy()
@@ -194,16 +186,15 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
             from_tokens = block.per_entry(taken_out := weights[part].astype(np.float32))
         tokens, entry_labels = block.tokens.astype(np.intp), block.per_entry(labels)
         others = np.maximum(counts.take(entry_labels * counts.shape[1] + tokens) - from_tokens, 0)
-        in_class = weighted.likelihood(
-            others, block.per_entry(np.maximum(class_weights[labels] - taken_out, 1)), smoothing
-        )
+        weight_left = np.maximum(class_weights[labels] - taken_out, 1)
+        in_class = weighted.likelihood(others, block.per_entry(weight_left), smoothing)
         likelihoods = by_token.take(tokens, axis=1)
         likelihoods.reshape(-1)[entry_labels * len(tokens) + np.arange(len(tokens))] = in_class
         if not least_count:
             sums[part] = block.sums(weights_of(likelihoods, emphasis_power)).swapaxes(0, 1)
             continue
-        measures = measure(block.sizes, likelihoods.astype(float), emphasis_power)
-        known[part], sums[part], word_likelihoods = measures
+        known[part] = block.sizes
+        sums[part], word_likelihoods = measure(block.sizes, likelihoods.astype(float), emphasis_power)
         if spam is not None:
             traits[part, HAM_LIKENESS] = weighted.ham_likeness(word_likelihoods.T, known[part, WORD], spam, smoothing)
     traits[:, COVERAGE] = weighted.coverage(known[:, WORD], words)
@@ -211,15 +202,8 @@ def held_out(counted: Counted, batch: Batch, weights: Ints, words: Ints, least_c
     sums -= sums.mean(axis=1, keepdims=True)
     for family, factor in enumerate(factors):
         sums[:, :, family] *= factor[:, None]
-    return Ledger(
-        batch.digests,
-        batch.labels,
-        batch.copies,
-        weights,
-        sums.transpose(0, 2, 1).astype(np.float32),
-        evidence.astype(np.float32),
-        traits,
-    )
+    scores = sums.transpose(0, 2, 1).astype(np.float32)
+    return Ledger(batch.digests, batch.labels, batch.copies, weights, scores, evidence.astype(np.float32), traits)
 
 
 def _weights_of_senders(batch: Batch, weights: Ints, tokens: int) -> tuple[Floats, Floats]:
@@ -248,27 +232,19 @@ def _by_sender(senders: Keys, messages: Ints, most: float) -> Iterator[Ints]:
             yield from _by_sender(senders[:, 1:], own, most)
 
 
-def score_sample(tally: Tally) -> None:
-    """Note how the tally's sample scores before any count changes, for `_rescored`."""
-    if tally.sample and tally.ledger:
-        shaping = tally.parameters["smoothing"], tally.parameters["emphasis_power"]
-        tally.sample_scores = _scores_of(
-            tally.sample, tally.ledger, Counted(tally.counts, tally.weights, *shaping, tally.spam)
-        )
-
-
-def _scores_of(sample: Batch, ledger: Ledger, counted: Counted) -> Floats:
+def score_sample(tally: Tally, sample: Batch, ledger: Ledger) -> Floats:
+    """How messages that have rows in the ledger score while they are held out."""
     order = ledger.digests.argsort()
     weights = ledger.weights[order[find_keys(ledger.digests[order], sample.digests)]]
-    return held_out(counted, sample, weights, sample.matrix.sizes[:, WORD], least_count=1).scores
+    return _held_out(tally, sample, weights, sample.matrix.sizes[:, WORD], least_count=1).scores
 
 
-def _rescored(ledger: Ledger, counted: Counted, sample: Batch, before: Floats) -> Ledger:
+def _rescored(ledger: Ledger, tally: Tally, sample: Batch) -> Ledger:
     """Bring old rows up to date with new counts. Their messages are gone, so each class moves as its sample does.
 
     Without this, ham that was scored against little spam would seem safer than it is once much spam has been taught.
     """
-    scores, drift = ledger.scores.copy(), _scores_of(sample, ledger, counted) - before
+    scores, drift = ledger.scores.copy(), score_sample(tally, sample, ledger) - tally.sample_scores
     for label in np.unique(sample.labels):
         scores[ledger.labels == label] += drift[sample.labels == label].mean(axis=0)
     return ledger._replace(scores=scores)
@@ -306,11 +282,9 @@ def find_giveaways(tally: Tally, batch: Batch, chosen: Flags) -> list[str]:
     in_fields = tally.vocabulary.take(telling[np.isin(families[telling], _FIELDS)]).names()
     found = {name.partition(": ")[0] for name in in_fields} - {_NEVER_A_MARK}
     # A tag in the subject leaves its tokens in every family of the text.
-    marks = telling[(families[telling] < _TEXT.stop) & (in_spam[telling] > in_rest[telling])]
-    if (
-        SUBJECT in families[marks]
-        and in_spam[marks].sum() < weighted.MOST_OF_TEXT * in_spam[families < _TEXT.stop].sum()
-    ):
+    is_text = families < _FIRST_AFTER_TEXT
+    marks = telling[is_text[telling] & (in_spam[telling] > in_rest[telling])]
+    if SUBJECT in families[marks] and in_spam[marks].sum() < weighted.MOST_OF_TEXT * in_spam[is_text].sum():
         found.update(tally.vocabulary.take(marks).names())
     return sorted({*earlier, *found})
 

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from operator import mul
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from nbspam.bayes.data import Counts, Parameters
 from nbspam.bayes.verdict import Score, TokenWeights, log_odds_of
@@ -139,14 +140,16 @@ class WeightedScorer:
     def scores(self, matrix: "Matrix", counts: "Ints") -> list[Score]:
         known = counts.max(axis=0).nonzero()[0]
         likelihoods = self._likelihoods(counts.take(known, axis=1))
-        measures = measure(matrix.sizes_among(known), likelihoods, self._emphasis_power)
-        return list(map(self._score, *(column.tolist() for column in measures), matrix.sizes[:, WORD].tolist()))
+        sizes = matrix.sizes_among(known)
+        columns = sizes, *measure(sizes, likelihoods, self._emphasis_power), matrix.sizes[:, WORD]
+        return list(map(self._score, *(column.tolist() for column in columns)))
 
     def score_without_numpy(self, tokens: Tokens, counts: Counts) -> Score:
         keys = [list(keys_of(group, family)) for family, group in enumerate(tokens)]
         found = counts.of_few(list(chain.from_iterable(keys)))
         # Most tokens are rare, and share their counts with many others.
-        likelihoods_of = {by_class: self._likelihoods_of_one(by_class) for by_class in set(found.values())}
+        smoothed = partial(likelihood, smoothing=self._smoothing)
+        likelihoods_of = {row: list(map(smoothed, row, self._class_weights)) for row in set(found.values())}
         weights_of = {by_class: self._weights_of_one(likelihoods) for by_class, likelihoods in likelihoods_of.items()}
         families = [[weights_of[found[key]] for key in group if key in found] for group in keys]
         classes = range(len(self._bias))
@@ -159,17 +162,13 @@ class WeightedScorer:
         likelihoods: Floats = likelihood(counts, [[weight] for weight in self._class_weights], self._smoothing)
         return likelihoods
 
-    def _likelihoods_of_one(self, counts: Sequence[int]) -> list[float]:
-        by_class = zip(counts, self._class_weights, strict=True)
-        return [likelihood(count, weight, self._smoothing) for count, weight in by_class]
-
     def _weights_of_one(self, likelihoods: list[float]) -> list[float]:
         logs = list(map(math.log, likelihoods))
         factor = emphasis(max(logs) - min(logs), self._emphasis_power)
         return [on_grid(log * factor) for log in logs]
 
     def _score(self, known: list[int], sums: list[list[float]], likelihoods: list[float], words: int) -> Score:
-        """The arguments are one message's `Measures`, and the number of its words."""
+        """The arguments are one message's: its known tokens by family, what `measure` gives, and its word count."""
         spam = self._spam
         evidence, factors = family_factors(known, sums, spam)
         score = Score([evidence * bias for bias in self._bias], list(map(mul, self._scales, factors)), sums)
@@ -185,13 +184,6 @@ class WeightedScorer:
         return score
 
 
-class Measures(NamedTuple):
-    known: "Ints"  # (messages, families)
-    sums: "Floats"  # (messages, classes, families)
-    word_likelihoods: "Floats"  # (messages, classes)
-    """Summed over the message's known words."""
-
-
 def weights_of(likelihoods: "Floats", emphasis_power: float) -> "Floats":
     """Both are by class and entry."""
     import numpy as np
@@ -201,9 +193,10 @@ def weights_of(likelihoods: "Floats", emphasis_power: float) -> "Floats":
     return logs
 
 
-def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float) -> Measures:
-    """`known` counts the known tokens by message and family, and `likelihoods` are theirs by class and entry.
+def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float) -> tuple["Floats", "Floats"]:
+    """The sums of the weights by message, class and family; and those of the words' likelihoods by message and class.
 
+    `known` counts the known tokens by message and family, and `likelihoods` are theirs by class and entry.
     The weights lie on a grid, so any sum is exactly the difference of two running totals. That takes few calls into
     numpy, which are most of what one message costs.
     """
@@ -218,4 +211,4 @@ def measure(known: "Ints", likelihoods: "Floats", emphasis_power: float) -> Meas
     ends = sizes.cumsum()
     starts = ends - sizes
     sums = (running.take(ends, axis=1) - running.take(starts, axis=1)).reshape(-1, *known.shape)
-    return Measures(known, sums[:classes].swapaxes(0, 1), sums[classes:, :, WORD].T)
+    return sums[:classes].swapaxes(0, 1), sums[classes:, :, WORD].T

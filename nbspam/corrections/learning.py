@@ -7,10 +7,9 @@ from time import time
 from typing import NamedTuple
 
 from nbspam.bayes import counting, senders
-from nbspam.bayes.arrays import Matrix
 from nbspam.bayes.data import ModelData
 from nbspam.bayes.lexicon import with_lexicon
-from nbspam.bayes.model import Input, TextModel, content_of, groups_of, tokenize
+from nbspam.bayes.model import Input, TextModel, content_of
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.verdict import Verdict
 from nbspam.corrections import taught
@@ -170,9 +169,8 @@ class Edit:
         labels = {correction.label for correction in corrections}
         names = {label: None if label is None else _class_name(self.model, label, new_class) for label in labels}
         overruled = {digest: (verdict.label, verdict.log_odds) for digest, verdict in verdicts.items()}
-        actions, new = self._plan(
-            [c._replace(label=names[c.label], overruled=overruled.get(c.digest)) for c in corrections]
-        )
+        named = [one._replace(label=names[one.label], overruled=overruled.get(one.digest)) for one in corrections]
+        actions, new = self._plan(named)
         self._add_contacts([event for lesson in lessons for event in lesson.sending])
         if new:
             forgotten = {correction.digest: correction for correction in new if correction.label is None}
@@ -192,13 +190,9 @@ class Edit:
 
     def erase_trained(self, corrections: Iterable[Correction]) -> None:
         """Take the messages out of the trained layer for good."""
-        data, segmenter = self.model.data, self.model.segmenter
-        trained, groups = set(data.trained.digests().tolist()), groups_of(data.settings)
-        keys = {
-            entry.digest: Matrix.of_keys([tokenize(data.settings, entry.message(), segmenter)], groups).tokens
-            for entry in corrections
-            if entry.digest in trained
-        }
+        model, data = self.model, self.model.data
+        trained = set(data.trained.digests().tolist())
+        keys = {entry.digest: model.keys([entry.message()]).tokens for entry in corrections if entry.digest in trained}
         if keys:
             self.set_data(data._replace(trained=counting.without_messages(data.trained, keys)))
 

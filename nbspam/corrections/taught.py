@@ -15,7 +15,7 @@ from nbspam.bayes import counting, weighing
 from nbspam.bayes.arrays import Flags, Keys, Matrix, find_keys, has_count
 from nbspam.bayes.counting import Batch, Ledger, Tally, joined
 from nbspam.bayes.data import NO_LAYER, Column, Counts, Layer, ModelData, Table
-from nbspam.bayes.model import TextModel, groups_of, tokenize
+from nbspam.bayes.model import TextModel, groups_of
 from nbspam.bayes.senders import Filed, records_of
 from nbspam.bayes.vocabulary import Chunks, Indexed, extend, index
 from nbspam.labels import spam_class, spam_name
@@ -29,6 +29,8 @@ _GROWTH = 1 / 8
 _QUICK_MESSAGES = 1_024
 # A command that teaches more than this was given a whole folder, in which nobody has looked at each message.
 _MOST_VOUCHED = 20
+
+Entries = list[Correction]
 
 
 class Schedule:
@@ -51,9 +53,8 @@ class Schedule:
 
 def with_journal(model: TextModel, old: Sequence[Correction], new: Sequence[Correction], jobs: int | None) -> ModelData:
     """What the model would know if its journal were `new` in place of `old`."""
-    data, below = model.data, Counts(model.layers_below)
-    before, after = _to_count(old), _to_count(new)
-    classes = sorted({*below.classes, *(str(correction.label) for correction in after)})
+    data, before, after = model.data, _to_count(old), _to_count(new)
+    classes = sorted({*Counts(model.layers_below).classes, *(str(correction.label) for correction in after)})
     if model.spam is not None and spam_class(classes, data.settings.spam_label) is None:
         # 1 is spam only beside 0 alone, so it has to be named once a third class joins them.
         data = data._replace(settings=data.settings._replace(spam_label=model.classes[model.spam]))
@@ -64,50 +65,37 @@ def with_journal(model: TextModel, old: Sequence[Correction], new: Sequence[Corr
     data = _with_overrides(data._replace(journal=journal.to_columns(new)), standing, classes)
     if not after:
         return data._replace(taught=NO_LAYER, weighed_together=0)
+    return _recounted(model, data, classes, before, after, jobs)
 
-    together = _weighed_together(after, below) if data.settings.is_calibrated else 0
+
+def _recounted(
+    model: TextModel, data: ModelData, classes: list[str], before: Entries, after: Entries, jobs: int | None
+) -> ModelData:
+    """Count from an empty layer, or else subtract removed corrections. Then add the new ones, each by itself."""
+    together = _weighed_together(after, Counts(model.layers_below)) if data.settings.is_calibrated else 0
     if _must_start_over(model, before, after, together, classes):
-        layer = _counted_anew(model, data, classes, after, together, jobs)
+        batch, coming = list(in_force(after[:together]).values()), after[together:]
+        layer = _TaughtLayer(model, data, classes, {}, batch + coming, after, jobs)
+        if batch:
+            layer.put_together(batch)
     else:
-        layer = _changed(model, data, classes, before, after, jobs)
+        counted, wanted = in_force(before), in_force(after)
+        leaving, coming = _only_in(counted, wanted), _only_in(wanted, counted)
+        layer = _TaughtLayer(model, data, classes, counted, leaving + coming, after, jobs)
+        for correction in leaving:
+            if correction.digest not in wanted:
+                layer.put(correction.digest, None)
         together = len({entry.id for entry in before[: data.weighed_together]} & {entry.id for entry in after})
+    for correction in coming:
+        layer.put(correction.digest, correction)
     return counting.bounded(data._replace(taught=layer.finished(), weighed_together=together), layer.newest_keys())
 
 
-def _counted_anew(
-    model: TextModel, data: ModelData, classes: list[str], after: list[Correction], together: int, jobs: int | None
-) -> "_TaughtLayer":
-    batch, singles = list(in_force(after[:together]).values()), after[together:]
-    layer = _TaughtLayer(model, data, classes, {}, batch + singles, after, jobs)
-    if batch:
-        layer.put_together(batch)
-    for correction in singles:
-        layer.put(correction.digest, correction)
-    return layer
+def _only_in(these: dict[int, Correction], others: dict[int, Correction]) -> Entries:
+    return [entry for digest, entry in these.items() if digest not in others or others[digest].time != entry.time]
 
 
-def _changed(
-    model: TextModel,
-    data: ModelData,
-    classes: list[str],
-    before: list[Correction],
-    after: list[Correction],
-    jobs: int | None,
-) -> "_TaughtLayer":
-    """Subtract removed corrections, then add new ones."""
-    counted, wanted = in_force(before), in_force(after)
-    coming = [entry for digest, entry in wanted.items() if digest not in counted or counted[digest].time != entry.time]
-    leaving = [entry for digest, entry in counted.items() if digest not in wanted or wanted[digest].time != entry.time]
-    layer = _TaughtLayer(model, data, classes, counted, leaving + coming, after, jobs)
-    for correction in leaving:
-        if correction.digest not in wanted:
-            layer.put(correction.digest, None)
-    for correction in coming:
-        layer.put(correction.digest, correction)
-    return layer
-
-
-def _to_count(corrections: Sequence[Correction]) -> list[Correction]:
+def _to_count(corrections: Sequence[Correction]) -> Entries:
     return [correction for correction in corrections if correction.label is not None and correction.kind != MERGED]
 
 
@@ -119,9 +107,7 @@ def _weighed_together(corrections: Sequence[Correction], below: Counts) -> int:
     return schedule.together
 
 
-def _must_start_over(
-    model: TextModel, before: list[Correction], after: list[Correction], together: int, classes: list[str]
-) -> bool:
+def _must_start_over(model: TextModel, before: Entries, after: Entries, together: int, classes: list[str]) -> bool:
     """Whether to count from an empty layer. A long journal is spared that, unless a weighing is due or much changes."""
     if not before or model.data.taught.classes != classes:
         return True
@@ -137,7 +123,7 @@ def _must_start_over(
     return not only_end_changes or revives_one or together != was_together or not model.fits_base
 
 
-def _with_overrides(data: ModelData, corrections: list[Correction], classes: list[str]) -> ModelData:
+def _with_overrides(data: ModelData, corrections: Entries, classes: list[str]) -> ModelData:
     """Note the messages whose verdict is settled, and what the corrections in force say of their senders."""
     by_hand = {entry.digest: entry for entry in corrections if entry.kind in (CORRECTION, MERGED)}
     labels = sorted({str(correction.label) for correction in by_hand.values()})
@@ -161,8 +147,8 @@ class _TaughtLayer:
         data: ModelData,
         classes: list[str],
         counted: dict[int, Correction],
-        changing: list[Correction],
-        journalled: list[Correction],
+        changing: Entries,
+        journalled: Entries,
         jobs: int | None,
     ) -> None:
         """It starts as the model's layer, which holds the `counted` corrections, or empty if there are none."""
@@ -207,11 +193,10 @@ class _TaughtLayer:
             self._count_as_trained(correction, -1)
             self._note([correction], weighing.add_one(self._tally, self._countable(correction)))
 
-    def put_together(self, corrections: list[Correction]) -> None:
+    def put_together(self, corrections: Entries) -> None:
         """Add the first of the changing corrections to an empty layer, weighed against each other, and calibrate."""
         batch = self._batch.take(np.arange(len(corrections)))
         self._load_calibration_rows(batch.digests)
-        weighing.score_sample(self._tally)
         for correction in corrections:
             self._count_as_trained(correction, -1)
         self._note(corrections, weighing.add_together(self._tally, batch))
@@ -234,7 +219,7 @@ class _TaughtLayer:
         newest = next(reversed(self._messages.values()), None)
         return self._tally.vocabulary.keys[newest.matrix.tokens] if newest else None
 
-    def _note(self, corrections: list[Correction], rows: Ledger) -> None:
+    def _note(self, corrections: Entries, rows: Ledger) -> None:
         self._counted |= {entry.digest: (entry, len(self._ledgers), row) for row, entry in enumerate(corrections)}
         self._ledgers.append(rows)
 
@@ -265,6 +250,7 @@ class _TaughtLayer:
         tally.counts = np.hstack([tally.counts, self._below.of_many(other_keys)])
         labels = dict(zip(ledger.digests.tolist(), ledger.labels.tolist(), strict=True))
         tally.sample = Batch.of(Matrix(positions, sizes), digests, np.array([labels[n] for n in digests.tolist()], int))
+        tally.sample_scores = weighing.score_sample(tally, tally.sample, ledger)
 
     def _countable(self, correction: Correction) -> Batch:
         return self._messages[correction.id].with_tokens(self._countable_tokens)
@@ -275,9 +261,9 @@ class _TaughtLayer:
         return weighing.countable(self._tally.vocabulary, self._tally.parameters.get("giveaways", []))
 
 
-def _tokenized(model: TextModel, corrections: list[Correction], jobs: int | None) -> Indexed:
+def _tokenized(model: TextModel, corrections: Entries, jobs: int | None) -> Indexed:
     def index_chunk(positions: list[int]) -> Indexed:
-        tokens = (tokenize(model.settings, corrections[n].message(), model.segmenter) for n in positions)
+        tokens = (model.tokens(corrections[n].message()) for n in positions)
         return index(tokens, groups_of(model.settings))
 
     chunks = Chunks()

@@ -18,7 +18,7 @@ from nbspam.items import (
     read_message,
     without_compression,
 )
-from nbspam.labels import class_key, spam_class
+from nbspam.labels import class_key, spam_name
 from nbspam.sources import folders
 from nbspam.sources.files import MBOX_SUFFIXES, TABLE_SUFFIXES, Labelling, head_of, read_path, skipped_folder
 from nbspam.sources.folders import GOOD, Role, is_folder, is_maildir, is_url, role_of
@@ -54,7 +54,7 @@ def read_corpus(
     """
     roots = _named_roots(labelled)
     corpus_paths = {os.path.realpath(path): path for path in corpora if not is_url(path)}
-    junk_folders, whole = junk_folders or {}, Labelling.of_mailbox(spam_label)
+    junk_folders, whole = junk_folders or {}, Labelling("ham", is_good=True, junk_label=spam_label or "spam")
     parts: list[Iterable[Item | Skipped]] = [
         _read_account(url, credentials or Credentials(), whole, junk_folders) for url in filter(is_url, corpora)
     ]
@@ -77,13 +77,9 @@ def read_corpus(
             parts.append(loose)
     roots = classes | roots
     claimed = roots.keys() | corpus_paths.keys()
-    labels = list({class_key(label) for label, _ in roots.values()})
-    spam = spam_class(labels, spam_label)
-    spam_name = None if spam is None else labels[spam]
+    spam = spam_name(list({class_key(label) for label, _ in roots.values()}), spam_label)
     parts += [read_path(path, whole, False, claimed) for path in mailboxes]
-    parts += [
-        read_path(path, Labelling.of(label, spam_name), lines, claimed, text_column) for label, path in roots.values()
-    ]
+    parts += [read_path(path, Labelling.of(label, spam), lines, claimed, text_column) for label, path in roots.values()]
     return chain.from_iterable(parts)
 
 

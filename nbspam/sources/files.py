@@ -32,10 +32,6 @@ class Labelling(NamedTuple):
     def of(cls, label: str, spam_label: str | None = None) -> "Labelling":
         return cls(label, bool(label) and class_key(label) not in ("spam", class_key(spam_label or "spam")))
 
-    @classmethod
-    def of_mailbox(cls, spam_label: str | None = None) -> "Labelling":
-        return cls("ham", True, spam_label or "spam")
-
     @property
     def is_mailbox(self) -> bool:
         return self.junk_label is not None

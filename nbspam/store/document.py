@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,6 +20,8 @@ from nbspam.store.journal import Correction
 from nbspam.store.npz import check_versions, damaged
 
 _TABLES = {"pinned": "i", "contacts": "d", "trained_senders": "d", "taught_senders": "d"}
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_ONE_A_LINE = ("tokens", "messages", "taught_tokens", "taught_messages", "sample", "seen", "corrections", "columns")
 
 
 def to_document(data: ModelData) -> dict[str, Any]:
@@ -176,10 +178,6 @@ def _sample_columns(rows: list[dict[str, Any]]) -> dict[str, Column]:
     }
 
 
-_encode = json.JSONEncoder(ensure_ascii=False).encode
-_ONE_A_LINE = ("tokens", "messages", "taught_tokens", "taught_messages", "sample", "seen", "corrections", "columns")
-
-
 def read_document(data: bytes, name: str) -> dict[str, Any]:
     document: dict[str, Any] = json.loads(data)
     check_versions(document, name)
@@ -196,15 +194,11 @@ def write_document(file: BinaryIO, document: dict[str, Any]) -> None:
 def _laid_out(key: str, value: Any) -> str:
     if key not in _ONE_A_LINE or not value:
         return _encode(value)
-    brackets = "{}" if isinstance(value, dict) else "[]"
-    return f"{brackets[0]}\n  " + ",\n  ".join(_lines(value)) + f"\n{brackets[1]}"
-
-
-def _lines(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        # A list of whole numbers prints as JSON does, and much faster.
-        return map("{}: {}".format, map(json.encoder.encode_basestring, value), value.values())
-    return map(_encode, value)
+    if not isinstance(value, dict):
+        return "[\n  " + ",\n  ".join(map(_encode, value)) + "\n]"
+    # A list of whole numbers prints as JSON does, and much faster.
+    lines = map("{}: {}".format, map(json.encoder.encode_basestring, value), value.values())
+    return "{\n  " + ",\n  ".join(lines) + "\n}"
 
 
 def checksum(document: dict[str, Any]) -> str:

@@ -80,7 +80,7 @@ def _from_archive(file: BinaryIO, path: str, check_all: bool) -> Stored:
 
 
 def _from_json(text: bytes, path: str) -> Stored:
-    from nbspam.bayes.lexicon import build_table
+    from nbspam.bayes.lexicon import with_table
     from nbspam.store import document, format1, gaussian
 
     values = document.read_document(text, path)
@@ -88,10 +88,7 @@ def _from_json(text: bytes, path: str) -> Stored:
         return gaussian.from_header(values, Column.listing("Q", (int(row, 16) for row in values["rows"])), path)
     data: ModelData = (format1 if values["format_version"] == 1 else document).from_document(values, path)
     data = _with_aliases(data, values)
-    if not data.user_dict:
-        return data
-    lexicon, total = build_table(data.user_dict)
-    return data._replace(lexicon=lexicon, lexicon_total=total)
+    return with_table(data) if data.user_dict else data
 
 
 def _with_aliases(data: ModelData, header: dict[str, Any]) -> ModelData:
@@ -114,8 +111,7 @@ def aliases_at(path: str) -> Aliases | None:
 
 
 def _fits_together(data: ModelData) -> bool:
-    tables = (data.pinned, data.contacts, data.trained_senders, data.taught_senders, data.lexicon)
-    return all(len(keys) == len(values) for keys, values in tables) and all(
+    return all(len(keys) == len(values) for keys, values in data.tables().values()) and all(
         layer.counts.shape == (len(layer.classes), len(layer.keys))
         and len(layer.classes) == len(layer.messages) == len(layer.weights)
         and all(isinstance(name, str) for name in layer.classes)
@@ -147,7 +143,9 @@ def _with_base_found(stored: Stored, base: str | None) -> Stored:
 
 def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
     """A personal model opens the base that it names, unless that is given."""
-    if isinstance(stored, ModelData) and stored.base:
+    if not isinstance(stored, ModelData):
+        return stored
+    if stored.base:
         base = base or open_base(stored.base.path, path)
         if base.settings.method != stored.settings.method or not set(stored.base.classes) <= set(base.classes):
             raise ModelError(
@@ -155,10 +153,8 @@ def model_of(stored: Stored, path: str, base: TextModel | None = None) -> Model:
                 "Train the base as before, or remove the personal model."
             )
         stored = stored._replace(settings=base.settings._replace(max_tokens=stored.settings.max_tokens))
-    else:
-        base = None
     with _as_damage(path):
-        return TextModel(stored, base) if isinstance(stored, ModelData) else stored
+        return TextModel(stored, base if stored.base else None)
 
 
 def open_base(path: str, personal: str = "a personal model") -> TextModel:

@@ -13,7 +13,6 @@ from nbspam.items import cannot_read
 from nbspam.store import npz
 from nbspam.store.files import Path, back_up, backup_path, is_vacant, model_path, replacing
 from nbspam.store.loading import Stored, is_model, model_of, read
-from nbspam.store.npz import write_archive
 
 # Both kinds of file name their format within so many bytes.
 _START_BYTES = 1_000
@@ -32,17 +31,17 @@ def write(draft: BinaryIO, stored: Stored, path: str) -> None:
     """In the format that the suffix of `path` names."""
     _keep_older_format(path)
     if isinstance(stored, ModelData) and not is_json(path):
-        write_archive(draft, *npz.to_members(stored))
+        npz.write_archive(draft, *npz.to_members(stored))
         return
     from nbspam.store import document, gaussian
-    from nbspam.store.document import write_document
 
     if isinstance(stored, ModelData):
-        write_document(draft, document.to_document(stored))
+        document.write_document(draft, document.to_document(stored))
     elif is_json(path):
-        write_document(draft, gaussian.to_header(stored) | {"rows": [f"{row:016x}" for row in stored.rows.tolist()]})
+        rows = [f"{row:016x}" for row in stored.rows.tolist()]
+        document.write_document(draft, gaussian.to_header(stored) | {"rows": rows})
     else:
-        write_archive(draft, gaussian.to_header(stored), {"rows": stored.rows})
+        npz.write_archive(draft, gaussian.to_header(stored), {"rows": stored.rows})
 
 
 def write_with_backup(draft: BinaryIO, stored: Stored, path: str) -> None:

@@ -53,13 +53,10 @@ class FeatureTable(NamedTuple):
 
     def digests(self) -> NDArray[np.uint64]:
         """A hash of each row's features. Models store these, so their values must never change."""
-        bits = np.column_stack(
-            [
-                column.view(np.uint64) if column.dtype == float else _hashed(map(str.encode, column))
-                for column in self.columns
-            ]
+        hashed = [own.view(np.uint64) if own.dtype == float else _hashed(map(str.encode, own)) for own in self.columns]
+        contents = _hashed(
+            np.ascontiguousarray(np.column_stack(hashed)).view(f"V{8 * len(self.columns)}").ravel().tolist()
         )
-        contents = _hashed(np.ascontiguousarray(bits).view(f"V{8 * len(self.columns)}").ravel().tolist())
         # Equal rows are separate observations, so the second of them is another row than the first.
         if np.diff(np.sort(contents)).all():
             return contents
@@ -90,12 +87,9 @@ def load_labelled(paths: Sequence[str], label_column: str | None = None, layout:
     tables += [read_like(layout, load_table(path), path) for path in paths[len(tables) :]]
     columns, labels, sources = zip(*tables, strict=True)
     table = FeatureTable(list(map(np.concatenate, zip(*columns, strict=True))), [*chain(*labels)], [*chain(*sources)])
-    skipped = [
-        Skipped(source, NO_LABEL) for source, label in zip(table.sources, table.labels, strict=True) if not label
-    ]
-    return LabelledRows(
-        layout, table.take(np.flatnonzero(list(map(bool, table.labels)))) if skipped else table, skipped
-    )
+    has_label = np.array(list(map(bool, table.labels)), bool)
+    skipped = [Skipped(source, NO_LABEL) for source in compress(table.sources, ~has_label)]
+    return LabelledRows(layout, table.take(np.flatnonzero(has_label)) if skipped else table, skipped)
 
 
 def read_like(layout: Layout, text: str, name: str, known: Container[str] = ()) -> FeatureTable:
