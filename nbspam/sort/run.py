@@ -73,6 +73,9 @@ class ModelFile:
                 shutil.copyfile(self.path, copy)
             yield ModelFile(copy, self.base)
 
+    def identities(self) -> set[str]:
+        return {f"{key:016x}" for key in self.live.current().digests().tolist()} if self.exists() else set()
+
     def sizes(self) -> dict[str, int]:
         """How many messages it has of spam, and of all else."""
         if not self.exists():
@@ -246,13 +249,15 @@ class Pass:
         return messages
 
     def _add(self, good: dict[Copy, Record], junk: dict[Copy, Record]) -> dict[str, int]:
-        actions = self._teach(good, "Trained on")
         # A model that knows most of the good mail has sorted here before, so Junk holds its own moves.
-        if 2 * len(actions) > len(good) and self._state.note("learns old junk") is None:
+        if 2 * len({copy.identity for copy in good} - self._model.identities()) > len(good):
             self._state.set_note("learns old junk", True)
-        if self._state.note("learns old junk"):
-            actions += self._teach({copy: record for copy, record in junk.items() if not copy.is_new}, "Trained on")
-        return dict(Counter(action.label for action in actions))
+        spam = {
+            copy: record for copy, record in junk.items() if not copy.is_new and self._state.note("learns old junk")
+        }
+        # Both at once: after the good mail alone, spam in a language new to the model would look misfiled.
+        mixed = dict(sorted((good | spam).items(), key=lambda pair: pair[0].arrival))
+        return dict(Counter(action.label for action in self._teach(mixed, "Trained on")))
 
     def _learn(self) -> None:
         owed = self._state.with_lessons()

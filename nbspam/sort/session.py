@@ -126,8 +126,7 @@ class FirstPass(Pass):
 
     def _try_out(self) -> list[Action]:
         """Teach the older mail to a copy of the model, and judge the rest with that."""
-        real, tried = self._model, []
-        known = {f"{key:016x}" for key in real.live.current().digests().tolist()} if real.exists() else set()
+        real, known, tried = self._model, self._model.identities(), []
         labels = {c: label for label, roles in _TRIED.items() for c in self._latest(roles) if c.identity not in known}
         for copy in (same for one in labels for same in self._state.copies_of(one.identity or "")):
             self._state.take_copies(copy.folder, [copy.key])

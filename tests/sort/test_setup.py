@@ -227,3 +227,13 @@ def test_the_service_watches_all_accounts_and_waits_for_a_locked_keyring(desktop
     assert watcher.returncode == 0 and [status["watched"] for status in desktop.status()] == [False, False]
     assert sorted(line["account"] for line in lines) == sorted(entry.name for entry in read_accounts())
     assert all(line["action"] == "moved" and re.match(r"\d{4}-.*T", line["time"]) for line in lines)
+
+
+def test_a_second_account_with_other_mail_has_its_spam_caught(desktop, new_person, letters):
+    for kept, junked, spams in (("work", "scam", 150), ("club", "shop", 30)):
+        person, fields = new_person("Maildir++"), f"X-Provider: {kept}\nReceived: from {kept}.example\n"
+        person.fill("INBOX", letters.many(150, kept, fields=fields), "S", days_ago=10)
+        person.fill("Junk", letters.many(spams, junked, *[kept] * (spams < 150), fields=fields), days_ago=10)
+        desktop("setup", person.address, "--yes")
+    person.fill("INBOX", letters.many(10, "shop", "club", fields=fields))
+    assert desktop("sort").count("moved\tspam") >= 8
