@@ -5,7 +5,7 @@ MAIL_PROGRAMS := procmail maildrop spamc dovecot-imapd dovecot-lmtpd dovecot-sie
 PEERS := bogofilter rspamd redis-server spamassassin spamc time
 SECONDS ?= 600
 
-.PHONY: demo test test-windows bench fuzz mail-programs peers clean
+.PHONY: demo test test-windows bench fuzz catalogue mail-programs peers clean
 
 demo: .venv/installed
 	$(BIN)/nbspam train sample_corpus/ $(DEMO) --fresh
@@ -31,6 +31,10 @@ fuzz: .venv/installed-fuzz
 	mkdir -p build
 	for target in message model request; do \
 	    $(BIN)/python -m tests.fuzz $$target -max_total_time=$(SECONDS) -artifact_prefix=build/ || exit; done
+
+# After a change to nbspam.po. The compiled file is kept in git, so that installing needs no build step.
+catalogue: .venv/installed-dev
+	$(BIN)/pybabel compile --domain nbspam --directory nbspam/locale
 
 # These two need Debian and root.
 mail-programs:

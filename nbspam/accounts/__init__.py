@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import keyring
@@ -100,9 +100,7 @@ def _mistake(text: str, account: int, key: str, cause: str) -> UsageError:
 
 
 def _text() -> str:
-    with suppress(FileNotFoundError), open(accounts_path(), "rb") as file:
-        return charsets.decode(file.read())
-    return ""
+    return charsets.decode(path.read_bytes()) if (path := Path(accounts_path())).exists() else ""
 
 
 def write_account(name: str, entry: Entry | None, secret: str = "") -> None:

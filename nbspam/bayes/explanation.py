@@ -179,5 +179,5 @@ def _descriptions(message: Message) -> dict[str, str]:
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _HOSTS_SHOWN
-    return ", ".join(names[:_HOSTS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    shown, more = ", ".join(names[:_HOSTS_SHOWN]), len(names) - _HOSTS_SHOWN
+    return f"{shown} and {more} more" if more > 0 else shown

@@ -1,5 +1,6 @@
 """The `nbspam` group, which imports only the command that is run, and the options that several commands share."""
 
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -9,9 +10,12 @@ import click
 
 from nbspam import COMMANDS, __version__
 from nbspam.bayes.settings import METHODS, SMOOTHINGS, UNSEEN, Settings
+from nbspam.cli.output import tr, use_users_language
 from nbspam.errors import UsageError
 
 _COMPLETE = "_NBSPAM_COMPLETE"
+TRANSLATED = ("setup", "status", "why", "sort", "allow", "block")
+"""The commands of a mailbox's owner, which speak the user's language."""
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -105,11 +109,12 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            getattr(import_module(f"nbspam.cli.{COMMANDS[cmd_name]}"), f"{cmd_name}_command")
-            if cmd_name in COMMANDS
-            else None
-        )
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"nbspam.cli.{COMMANDS[cmd_name]}"), f"{cmd_name}_command")
+        for part in [command, *(option for option in command.params if isinstance(option, click.Option))]:
+            vars(part)["help"] = tr(inspect.cleandoc(vars(part)["help"] or ""))
+        return command
 
 
 @click.group(cls=_LazyGroup, no_args_is_help=False)
@@ -130,6 +135,8 @@ def invoke(arguments: Sequence[str]) -> int:
         from click.shell_completion import shell_complete
 
         return shell_complete(group, {}, "nbspam", _COMPLETE, instruction)
+    if arguments and arguments[0] in TRANSLATED:
+        use_users_language()
     try:
         with group.make_context("nbspam", list(arguments)) as context:
             return group.invoke(context) or os.EX_OK
@@ -139,5 +146,5 @@ def invoke(arguments: Sequence[str]) -> int:
         raise KeyboardInterrupt from None
     except click.ClickException as error:
         used = getattr(error, "ctx", None)
-        hint = f"{used.command_path if used else 'nbspam'} --help"
-        raise UsageError(f"{' '.join(error.format_message().split())} See {hint}") from None
+        name = used.command_path if used else "nbspam"
+        raise UsageError(f"{' '.join(error.format_message().split())} See {name} --help") from None

@@ -1,6 +1,8 @@
 """What commands print: lines for scripts, and tables for people. Text from mail can break none of them."""
 
 import io
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +18,37 @@ if TYPE_CHECKING:
 # In a pipe nothing is wrapped, so that a path or a token can be searched for.
 _PIPE_WIDTH = 10_000
 _COLUMNS = 79
+# From English to the user's language. It stays empty for English.
+_catalogue: dict[str, str] = {}
+
+
+def use_users_language() -> None:
+    """Chinese of any region gets the one catalogue, which click's own words then come from too."""
+    import ctypes
+    import gettext
+    import locale
+
+    asked = (os.environ.get(name) for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+    if not (language := next(filter(None, asked), "")) and sys.platform == "win32":
+        language = locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), "")
+    if language.startswith("zh"):
+        os.environ["LANGUAGE"] = "zh"
+        folder = gettext.bindtextdomain(gettext.textdomain("nbspam"), f"{os.path.dirname(__file__)}/../locale")
+        entries = vars(gettext.translation("nbspam", folder))["_catalog"]
+        _catalogue.update({key: text for key, text in entries.items() if key and isinstance(key, str)})
+
+
+def tr(text: str) -> str:
+    """Translate a finished text. So errors and reasons stay English in the state, in JSON and in Python.
+
+    An entry has {} for each value. Its translation has {0} for the first as it is, or {tr[0]} for that translated.
+    """
+    readings = []
+    for english, translation in _catalogue.items():
+        if found := re.fullmatch("(.*?)".join(map(re.escape, english.split("{}"))), text, re.DOTALL):
+            readings.append(translation.format(*found.groups(), tr=list(map(tr, found.groups()))))
+    # Where one text holds another, both entries may fit. The outer one leaves less in English.
+    return min(readings, key=lambda reading: len(re.findall("[A-Za-z.]", reading)), default=text)
 
 
 def printable(text: str) -> str:
@@ -64,7 +97,7 @@ def after_saving(text: str) -> None:
 
 def complain(error: BaseException | str) -> None:
     """One line on standard error, if that can be written."""
-    cause = error if isinstance(error, str) else describe(error)
+    cause = error if isinstance(error, str) else tr(describe(error))
     if sys.stderr:
         with suppress(OSError):
             sys.stderr.write(f"nbspam: {printable(cause)}\n")

@@ -15,7 +15,7 @@ from nbspam.accounts.service import cron_line, service
 from nbspam.bayes.settings import UNSURE_BAR
 from nbspam.bayes.verdict import probability
 from nbspam.cli import options
-from nbspam.cli.output import printable, say, shortened, table
+from nbspam.cli.output import printable, say, shortened, table, tr
 from nbspam.cli.sort import Reporter
 from nbspam.errors import UsageError
 from nbspam.sort import Action, Event, TrainedOnMailbox
@@ -23,13 +23,13 @@ from nbspam.sort.run import FEWEST_MESSAGES
 from nbspam.sort.session import FirstPass
 from nbspam.sources.folders import Role, is_url
 from nbspam.sources.mailbox import OAUTH_ADVICE, PROVIDERS, Account, Credentials, Folder, advice_for
-from nbspam.sources.opening import mailbox_name, open_mailbox, with_roles
+from nbspam.sources.opening import find_folder, mailbox_name, open_mailbox, with_roles
 from nbspam.store.files import model_path
 from nbspam.store.state import state_path
 from nbspam.system import patiently
 
 _MAILS_SHOWN = 10
-_UNSURE_FOLDER = "Unsure"
+_UNSURE_FOLDER, _IN_CHINESE = "Unsure", "待确认"
 _USES = {
     Role.INBOX: "the inbox, which is sorted",
     Role.KEPT: "good mail",
@@ -62,23 +62,23 @@ def setup_command(
     if not address and (remove or yes):
         raise UsageError("name the account, as in nbspam setup me@qq.com")
     entries = {entry.name: entry for entry in read_accounts()}
-    mailbox = _mailbox_of(address or click.prompt("Your mail address").strip(), entries, yes, remove)
-    entry = entries.get(mailbox_name(mailbox), Entry(unsure=_UNSURE_FOLDER))
+    mailbox = _mailbox_of(address or click.prompt(tr("Your mail address")).strip(), entries, yes, remove)
+    entry = entries.get(mailbox_name(mailbox), Entry(unsure=tr(_UNSURE_FOLDER)))
     if remove:
         return _remove(entry, is_last=len(entries) == 1)
     entry = entry._replace(mailbox=mailbox, model=os.path.abspath(model_path(model or entry.model or None)))
     entry, secret = _with_login(entry, yes, **how) if is_url(mailbox) else (entry, "")
     entry = _try_out(entry, secret, yes)
     write_account(entry.name, entry, secret)
-    say(f"Saved the account in {accounts_path()}")
+    say(tr(f"Saved the account in {accounts_path()}"))
     if no_service:
-        say("To sort your mail, run: nbspam sort --watch")
+        say(tr("To sort your mail, run: nbspam sort --watch"))
     elif service().start():
-        say("nbspam now sorts in the background. When it is wrong, move the message, and it learns.")
+        say(tr("nbspam now sorts in the background. When it is wrong, move the message, and it learns."))
     else:
-        say("No background service can be started here. Instead, add this line with crontab -e:")
+        say(tr("No background service can be started here. Instead, add this line with crontab -e:"))
         say(cron_line())
-    return say("To see what it does: nbspam status")
+    return say(tr("To see what it does: nbspam status"))
 
 
 def _mailbox_of(typed: str, entries: dict[str, Entry], yes: bool, remove: bool) -> str:
@@ -92,7 +92,9 @@ def _mailbox_of(typed: str, entries: dict[str, Entry], yes: bool, remove: bool) 
     host = next((host for host, domains in PROVIDERS.items() if domain in domains.split()), "")
     if not host and yes:
         raise UsageError(f"the server of {domain} is not known. Give it as in imaps://{address}@HOST")
-    host = host or normalize("NFKC", click.prompt("Its IMAP server, as HOST or HOST:PORT", f"imap.{domain}")).strip()
+    host = (
+        host or normalize("NFKC", click.prompt(tr("Its IMAP server, as HOST or HOST:PORT"), f"imap.{domain}")).strip()
+    )
     return f"{'imap' if host.endswith(':143') else 'imaps'}://{address}@{host}"
 
 
@@ -102,10 +104,10 @@ def _with_login(entry: Entry, yes: bool, password_command: str | None, oauth: bo
     advice, command = advice_for(account.host), password_command or entry.password_command
     entry = entry._replace(oauth=oauth or entry.oauth or advice == OAUTH_ADVICE)
     if is_asked := not (yes or password_command):
-        say(advice)
+        say(tr(advice))
     if command or entry.oauth or not has_keyring():
         if is_asked:
-            command = click.prompt("A command that prints the secret, such as pass show mail", command or None)
+            command = click.prompt(tr("A command that prints the secret, such as pass show mail"), command or None)
         elif not command:
             raise UsageError("the secret cannot be kept in the system's store here. Give --password-command.")
         if Credentials(command).secret(account) in re.split(r"""[\s'"]+""", command):
@@ -113,78 +115,82 @@ def _with_login(entry: Entry, yes: bool, password_command: str | None, oauth: bo
         return entry._replace(password_command=command), ""
     secret = os.environ.get("NBSPAM_PASSWORD", "").rstrip("\r\n") or ask_keyring("get_password", entry.name)
     if is_asked:
-        question = "Password or code (Enter keeps the present one)" if secret else "Password or code"
+        question = tr("Password or code (Enter keeps the present one)" if secret else "Password or code")
         secret = click.prompt(question, secret or None, hide_input=True, show_default=False)
     return entry, secret or Credentials().secret(account)
 
 
 def _try_out(entry: Entry, secret: str, yes: bool) -> Entry:
     """Log in, ask the remaining questions and learn a new mailbox. If that fails, no file of it is left."""
-
-    def ask(tried: list[Action]) -> None:
-        nonlocal entry
-        _show_trial(tried, entry.min_confidence)
-        entry = entry if yes else _with_choices(entry)
-
     report = partial(_report, Reporter(entry.name, as_json=False, is_dry=False))
     with open_mailbox(entry.mailbox, entry.session(report, secret).credentials) as mailbox:
         folders = sorted(mailbox.folders(), key=lambda folder: (folder.role is not Role.INBOX, folder.name))
+        if entry.unsure in (names := (_UNSURE_FOLDER, _IN_CHINESE)):
+            # One that was made in the other language must not be learned as good mail.
+            entry = entry._replace(unsure=next((name for name in names if find_folder(folders, name)), entry.unsure))
         while changed := _with_a_folder_changed(entry, folders, yes):
             entry = changed
         if os.path.exists((session := entry.session(report)).state_path()):
             return entry if yes else _with_choices(entry)
         try:
-            with session.opened(is_watched=False) as opened:
-                if opened:
-                    FirstPass(mailbox, *opened, session.options, report, session.shield).run_after_trial(ask)
+            with session.opened(is_watched=True) as opened:
+                assert opened
+                with FirstPass(mailbox, *opened, session.options, report, session.shield).trial() as tried:
+                    _show_trial(tried, entry.min_confidence)
+                    return entry if yes else _with_choices(entry)
         except BaseException:
             _remove_state(entry)
             raise
-    return entry
 
 
 def _report(reporter: Reporter, event: Event) -> None:
     if isinstance(event, TrainedOnMailbox):
-        say(f"Learned {event.messages.get('ham', 0):,} good messages and {event.messages.get('spam', 0):,} spams.")
+        say(tr(f"Learned {event.messages.get('ham', 0):,} good messages and {event.messages.get('spam', 0):,} spams."))
     else:
         reporter.report(event)
 
 
 def _with_a_folder_changed(entry: Entry, folders: list[Folder], yes: bool) -> Entry | None:
     folders = with_roles(folders, entry.junk, entry.unsure, {name: ROLES[use] for name, use in entry.folders.items()})
-    rows = ([str(n), folder.name, _USES.get(folder.role, "ignored")] for n, folder in enumerate(folders, 1))
-    table(f"The folders of {entry.name}", ["", "folder", "taken for"], rows, left=3)
-    question, numbers = "Press Enter if that is right, or give a folder's number", click.IntRange(0, len(folders))
+    rows = ([str(n), folder.name, tr(_USES.get(folder.role, "ignored"))] for n, folder in enumerate(folders, 1))
+    table(tr(f"The folders of {entry.name}"), ["", tr("folder"), tr("taken for")], rows, left=3)
+    question, numbers = tr("Press Enter if that is right, or give a folder's number"), click.IntRange(0, len(folders))
     if yes or not (number := click.prompt(f"\n{question}", 0, type=numbers, show_default=False)):
         return None
     if (folder := folders[number - 1]).role in (Role.INBOX, Role.UNSURE):
-        say("This folder cannot be changed.")
+        say(tr("This folder cannot be changed."))
         return entry
-    use = click.prompt(f"What is {printable(folder.name)}", type=click.Choice(ROLES))
+    use = click.prompt(tr(f"What is {printable(folder.name)}"), type=click.Choice(ROLES))
     junk = folder.name if use == "junk" else "" if folder.name == entry.junk else entry.junk
     return entry._replace(junk=junk, folders={**entry.folders, folder.name: use})
 
 
 def _show_trial(tried: list[Action], bar: float) -> None:
     if not tried:
-        return say(f"There is too little new mail for a trial. Sorting needs {FEWEST_MESSAGES} spams and as many good.")
+        return say(
+            tr(f"There is too little new mail for a trial. Sorting needs {FEWEST_MESSAGES} spams and as many good.")
+        )
     places = {"Junk": bar, "unsure": UNSURE_BAR, "inbox": 0}
     goes = [(next(to for to, low in places.items() if probability(one.log_odds or 0) >= low), one) for one in tried]
     counts, kinds = Counter((to, one.label) for to, one in goes), {"ham": "mail that you kept", "spam": "mail in Junk"}
-    rows = [[name, *(str(counts[to, label]) for to in places)] for label, name in kinds.items()]
-    table("Where your latest mail would have gone, in a trial that did not train on it", ["", *places], rows)
-    if rows := [[to, one.sender, shortened(one.subject)] for to, one in goes if one.label == "ham" and to != "inbox"]:
-        title = "Kept mail that would have left the inbox (nbspam allow ADDRESS protects a sender)"
-        table(title, ["to", "from", "subject"], sorted(rows)[:_MAILS_SHOWN], left=3)
+    rows = [[tr(name), *(str(counts[to, label]) for to in places)] for label, name in kinds.items()]
+    table(
+        tr("Where your latest mail would have gone, in a trial that did not train on it"), ["", *map(tr, places)], rows
+    )
+    if rows := [
+        [tr(to), one.sender, shortened(one.subject)] for to, one in goes if one.label == "ham" and to != "inbox"
+    ]:
+        title = tr("Kept mail that would have left the inbox (nbspam allow ADDRESS protects a sender)")
+        table(title, [tr("to"), tr("from"), tr("subject")], sorted(rows)[:_MAILS_SHOWN], left=3)
     return say()
 
 
 def _with_choices(entry: Entry) -> Entry:
-    folder = entry.unsure or _UNSURE_FOLDER
-    question = f'Move mail that is probably spam, but not surely, to the folder "{printable(folder)}"?'
+    folder = entry.unsure or tr(_UNSURE_FOLDER)
+    question = tr(f'Move mail that is probably spam, but not surely, to the folder "{printable(folder)}"?')
     unsure = folder if click.confirm(question, bool(entry.unsure)) else ""
-    rescue = click.confirm("Bring back mail that your provider junks, when it is surely good?", entry.rescue)
-    click.confirm("Sort new mail this way from now on?", True, abort=True)
+    rescue = click.confirm(tr("Bring back mail that your provider junks, when it is surely good?"), entry.rescue)
+    click.confirm(tr("Sort new mail this way from now on?"), True, abort=True)
     return entry._replace(unsure=unsure, rescue=rescue)
 
 
@@ -197,7 +203,7 @@ def _remove(entry: Entry, is_last: bool) -> None:
     elif service().is_installed():
         service().start()
     _remove_state(entry)
-    say(f"Forgot {entry.name} and its password. No mail was touched. What was learned stays in {entry.model}")
+    say(tr(f"Forgot {entry.name} and its password. No mail was touched. What was learned stays in {entry.model}"))
 
 
 def _remove_state(entry: Entry) -> None:

@@ -13,18 +13,13 @@ import click
 
 from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli import options
-from nbspam.cli.output import complain, draw, iso_time, json_line, printable
+from nbspam.cli.output import complain, draw, iso_time, json_line, printable, tr
 from nbspam.errors import NbspamError, UsageError, describe
-from nbspam.items import Skipped
 from nbspam.sort import (
     Action,
-    Busy,
     Event,
-    Finished,
     Progressed,
-    Retrying,
     SortOptions,
-    TooLittleKnown,
     TrainedOnMailbox,
 )
 from nbspam.sort.session import Session
@@ -33,7 +28,6 @@ from nbspam.sources.opening import mailbox_name
 from nbspam.store.files import model_path
 from nbspam.system import WINDOWS
 
-_QUIET_MESSAGES = 50
 _BAR_WIDTH = 30
 
 
@@ -90,7 +84,7 @@ def _sort_accounts(given: SortOptions, watch: bool, as_json: bool) -> int:
         try:
             session._replace(options=chosen, shield=lambda: moving[entry.name]).sort(watch)
         except Exception as error:
-            complain(f"{entry.name}: {describe(error)}")
+            complain(f"{entry.name}: {tr(describe(error))}")
             codes.append(getattr(error, "exit_code", NbspamError.exit_code))
 
     if watch and sys.executable.endswith("pythonw.exe"):
@@ -127,15 +121,15 @@ class Reporter:
 
     def report(self, event: Event) -> None:
         if isinstance(event, Progressed):
-            if event.total >= _QUIET_MESSAGES:
-                bar = ("#" * (_BAR_WIDTH * event.done // event.total)).ljust(_BAR_WIDTH, "-")
-                draw(f"[{bar}] {event.doing} {event.done:,} of {event.total:,} messages" * (event.done < event.total))
-        elif isinstance(event, Finished):
+            doing, done, total = event
+            bar = ("#" * (_BAR_WIDTH * done // (total or 1))).ljust(_BAR_WIDTH, "-")
+            draw(tr(f"[{bar}] {doing}: {done:,} of {total:,} messages") if 0 < done < total else "")
+        elif event is None:
             if self._refreshed:
-                complain(f"{self._prefix}messages taken as ordinary training: {self._refreshed:,}.")
+                self.report(f"messages taken as ordinary training: {self._refreshed:,}.")
             self._refreshed = 0
-        elif not isinstance(event, Action | TrainedOnMailbox):
-            complain(self._prefix * (not isinstance(event, Busy)) + _notice(event))
+        elif isinstance(event, str):
+            complain(self._prefix + tr(event))
         elif isinstance(event, Action) and event.action == "refreshed" and not self._as_json and os.isatty(1):
             self._refreshed += 1
         else:
@@ -155,18 +149,3 @@ def _cells(event: Action | TrainedOnMailbox) -> list[str]:
         return ["trained", ", ".join(f"{name} {size:,}" for name, size in event.messages.items())]
     log_odds = "-" if event.log_odds is None else f"{event.log_odds:.4f}"
     return [event.action, event.label, log_odds, event.folder, event.sender, event.subject]
-
-
-def _notice(event: TooLittleKnown | Busy | Retrying | Skipped) -> str:
-    if isinstance(event, TooLittleKnown):
-        lacking = "spam" if event.spam < event.needed else "good mail"
-        return (
-            f"too little {lacking} to be safe: {event.spam:,} spam and {event.ham:,} good messages are known, and "
-            f"nothing is moved until there are {event.needed} of each. Move spam to the junk folder, and nbspam "
-            "learns. If this model was made from other mail, replace it: nbspam train MAILBOX"
-        )
-    if isinstance(event, Busy):
-        return f"another nbspam is sorting {event.mailbox}, so this one has nothing to do."
-    if isinstance(event, Retrying):
-        return f"{str(event.error).rstrip('.')}. Trying again in {event.seconds} s."
-    return f"{event.error} It stays where it is."

@@ -11,7 +11,7 @@ import click
 from nbspam.accounts import NO_ACCOUNT, Entry, read_accounts
 from nbspam.bayes.verdict import BEYOND_DOUBT, probability
 from nbspam.cli import options
-from nbspam.cli.output import iso_time, json_line, say, shortened, table
+from nbspam.cli.output import iso_time, json_line, printable, say, shortened, table, tr
 from nbspam.delivery.counts import counts_by_user
 from nbspam.errors import MissingError, UsageError
 from nbspam.labels import fold
@@ -21,17 +21,18 @@ from nbspam.store.state import KEPT_DAYS, Judged, Record, locked, scratch_state,
 from nbspam.system import command_line
 
 _SPANS = (7, KEPT_DAYS)
-_COUNTS = {name: name for name in ("arrived", "junked", "unsure", "rescued", "missed")}
+_COUNTS = ("arrived", "junked", "unsure", "rescued", "missed")
 _WORTH_A_LOOK = 5
 _MATCHES_SHOWN = 3
 _SHOWN = ("folder", "sender", "subject", "log_odds")
+_QUOTED = ("subject", "phrase", "sender")
 _SET_ASIDE = {"junked": "spam", "found": "spam", "unsure": "unsure"}
 _TOO_LITTLE = f"nothing is moved until {FEWEST_MESSAGES} spams and as many good messages are known. Move spam to Junk."
 _OUTCOMES = {
-    "junked": "nbspam moved it to {folder}, as spam.",
-    "unsure": "nbspam was unsure of it, and put it in {folder}.",
+    "junked": "nbspam moved it to {}, as spam.",
+    "unsure": "nbspam was unsure of it, and put it in {}.",
     "kept": "nbspam left it in the inbox.",
-    "found": "Your provider or another filter put it in {folder}.",
+    "found": "Your provider or another filter put it in {}.",
     "brought back": "Your provider junked it, and nbspam brought it back.",
     "unjudged": "nbspam knew too little to judge it.",
 }
@@ -70,7 +71,7 @@ def why_command(words: tuple[str, ...], model: str | None) -> None:
     if not found:
         raise MissingError(f"no mail that was sorted in the last {KEPT_DAYS} days has that in its sender or subject.")
     if len(found) > _MATCHES_SHOWN:
-        say(f"{len(found):,} messages match. These are the latest, and more words find others.")
+        say(tr(f"{len(found):,} messages match. These are the latest, and more words find others."))
     for mail, path in sorted(found, key=lambda match: match[0].arrival)[-_MATCHES_SHOWN:]:
         _show_why(mail, path)
 
@@ -114,9 +115,8 @@ def _counts(verdicts: list[tuple[Judged, Record]], since: float) -> dict[str, in
 
 def _is_doubtful(mail: Judged, record: Record) -> bool:
     """A filter set it aside with some doubt, and the user has neither moved nor deleted it."""
-    return (
-        record.label == _SET_ASIDE.get(mail.outcome) and record.half_moved_at is None and mail.log_odds < BEYOND_DOUBT
-    )
+    is_still_there = record.label == _SET_ASIDE.get(mail.outcome) and record.half_moved_at is None
+    return is_still_there and mail.log_odds < BEYOND_DOUBT
 
 
 def _counts_of_users(folder: str) -> Iterator[dict[str, Any]]:
@@ -130,43 +130,36 @@ def _counts_of_users(folder: str) -> Iterator[dict[str, Any]]:
 def _show_status(status: dict[str, Any]) -> None:
     say(f"== {status['account']} ==")
     if "watched" in status:
-        say("Being watched." if status["watched"] else "Not being watched. To start the service, run nbspam setup.")
-        say(f"Last pass: {_minute(status['last_pass'] or '-')}")
+        say(tr("Being watched." if status["watched"] else "Not being watched. To start the service, run nbspam setup."))
+        say(tr(f"Last pass: {(status['last_pass'] or '-')[:16].replace('T', ' ')}"))
     if status.get("fault"):
-        say(f"Fault: {status['fault']}")
-    rows = [[f"last {days} days", *map(str, status[f"last_{days}_days"].values())] for days in _SPANS]
-    table("", ["", *_COUNTS.values()], rows)
+        say(tr(f"Fault: {status['fault']}"))
+    rows = [[tr(f"last {days} days"), *map(str, status[f"last_{days}_days"].values())] for days in _SPANS]
+    table("", ["", *map(tr, _COUNTS)], rows)
     if mails := [mail.values() for mail in status.get("worth_a_look", ())]:
-        rows = [[*(shortened(text, 32) for text in texts), _percent(log_odds)] for *texts, log_odds in mails]
-        table("Worth a look (nbspam why WORDS tells more)", ["in", "from", "subject", "spam"], rows, left=3)
+        rows = [[*(shortened(text, 32) for text in texts), f"{probability(odds):.1%}"] for *texts, odds in mails]
+        header = [tr("folder"), tr("from"), tr("subject"), tr("chance of spam")]
+        table(tr("Worth a look (nbspam why WORDS tells more)"), header, rows, left=3)
     say()
 
 
 def _show_why(mail: Judged, model: str) -> None:
-    say(f"== {mail.subject} ==")
-    say(f"{_minute(iso_time(mail.arrival))}  {mail.name} {mail.sender}")
-    say(
-        _OUTCOMES["kept" if mail.folder == "INBOX" and mail.outcome == "unsure" else mail.outcome].format(
-            folder=mail.folder
-        )
-    )
-    if rows := [[kind, text, f"{amount:+.1f}"] for kind, text, amount in mail.reasons]:
-        title = f"Chance of spam then: {_percent(mail.log_odds)}. The main reasons (+ speaks for spam)"
-        table(title, ["kind", "what", "weight"], rows, left=2)
+    print(f"\n== {printable(mail.subject)} ==")
+    say(f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(mail.arrival))}  {mail.name} {mail.sender}")
+    outcome = "kept" if mail.folder == "INBOX" and mail.outcome == "unsure" else mail.outcome
+    say(tr(_OUTCOMES[outcome].format(mail.folder)))
+    rows = []
+    for kind, text, part in mail.reasons:
+        rows.append([tr(kind), text if kind in _QUOTED else ", ".join(map(tr, text.split(", "))), f"{part:+.1f}"])
+    if rows:
+        title = f"Chance of spam then: {probability(mail.log_odds):.1%}. The main reasons (+ speaks for spam)"
+        table(tr(title), [tr("kind"), tr("what"), tr("weight")], rows, left=2)
         say()
     # A sender chooses the address, which must be neither an option nor the shell's syntax.
     rest = command_line([*["-m", model] * (model != model_path()), *["--"] * mail.sender.startswith("-"), mail.sender])
     if not mail.sender:
-        say("It has no sender to allow or block. Move it, and nbspam learns.")
+        say(tr("It has no sender to allow or block. Move it, and nbspam learns."))
     elif mail.outcome in _SET_ASIDE:
-        say(f"To have this sender's mail taken for good: nbspam allow {rest}")
+        say(tr(f"To have this sender's mail taken for good: nbspam allow {rest}"))
     else:
-        say(f"To send this sender's mail to Junk: nbspam block {rest}")
-
-
-def _minute(iso: str) -> str:
-    return iso[:16].replace("T", " ")
-
-
-def _percent(log_odds: float) -> str:
-    return f"{probability(log_odds):.1%}"
+        say(tr(f"To send this sender's mail to Junk: nbspam block {rest}"))

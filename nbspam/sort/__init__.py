@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from nbspam.errors import NbspamError
-from nbspam.items import Skipped
 from nbspam.sources.folders import Role
 
 
@@ -37,30 +35,12 @@ class TrainedOnMailbox(NamedTuple):
     messages: dict[str, int]
 
 
-class TooLittleKnown(NamedTuple):
-    spam: int
-    ham: int
-    needed: int
-
-
-class Busy(NamedTuple):
-    mailbox: str
-
-
-class Retrying(NamedTuple):
-    error: NbspamError
-    seconds: int
-
-
 class Progressed(NamedTuple):
     doing: str
     done: int
     total: int
 
 
-class Finished:
-    """A pass has ended."""
-
-
-Event = Finished | Action | TrainedOnMailbox | TooLittleKnown | Busy | Retrying | Progressed | Skipped
+Event = Action | TrainedOnMailbox | Progressed | str | None
+"""A string is a notice for the user, and None the end of a pass."""
 Report = Callable[[Event], None]

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from nbspam.bayes.settings import UNSURE_BAR
 from nbspam.errors import DataError, NbspamError, UsageError, WriteError, listed
 from nbspam.items import Item
-from nbspam.sort import Action, Report, SortOptions, TooLittleKnown, TrainedOnMailbox, rules
+from nbspam.sort import Action, Report, SortOptions, TrainedOnMailbox, rules
 from nbspam.sort.rules import CORRECTION, HAM, ROLE_OF, SPAM, UNSURE
 from nbspam.sort.survey import Parsed, Reader, Survey
 from nbspam.sources.folders import GOOD, Role
@@ -44,6 +44,11 @@ _READ_WITHIN_SECONDS = 30 * 24 * 3600
 _REMEMBERED_SECONDS = 365 * 24 * 3600
 # So much mail is taught at a time, which bounds the memory.
 _LESSON_BYTES = 2**25
+_TOO_LITTLE = (
+    "too little {} to be safe: {} spam and {} good messages are known, and nothing is moved until there are {} of each."
+    " Move spam to the junk folder, and nbspam learns. If this model was made from other mail, replace it: nbspam train"
+    " MAILBOX"
+)
 # What is kept of a verdict: so many reasons, and so many characters of a phrase and of any other text.
 _REASONS_KEPT = 6
 _PHRASE_KEPT, _TEXT_KEPT = 40, 100
@@ -346,7 +351,8 @@ class Pass:
         fewest = min(sizes.values())
         # Under cron, what is printed comes back as new mail. So it is said only when there is progress to tell.
         if fewest < FEWEST_MESSAGES and (self._options.all or state.note("said too little at") != fewest):
-            self._report(TooLittleKnown(sizes[SPAM], sizes[HAM], FEWEST_MESSAGES))
+            lacking = "spam" if sizes[SPAM] < FEWEST_MESSAGES else "good mail"
+            self._report(_TOO_LITTLE.format(lacking, f"{sizes[SPAM]:,}", f"{sizes[HAM]:,}", FEWEST_MESSAGES))
         state.set_note("said too little at", fewest if fewest < FEWEST_MESSAGES else None)
         return fewest >= FEWEST_MESSAGES
 

@@ -3,12 +3,12 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from nbspam.errors import LoginError, NbspamError, TemporaryError, UnavailableError, WriteError, describe
-from nbspam.sort import Action, Busy, Finished, Report, Retrying, SortOptions
+from nbspam.sort import Action, Report, SortOptions
 from nbspam.sort.run import FEWEST_MESSAGES, ModelFile, Pass, Shield, action_on
 from nbspam.sort.survey import newest
 from nbspam.sources.folders import Role
@@ -22,6 +22,7 @@ _LOOK_SECONDS = 30
 # password, so that is tried again too, but too seldom to lock the account.
 _DELAYS = (1, 300)
 _LOGIN_DELAYS = (120, 3600)
+_BUSY = "another nbspam is sorting this mailbox, so this one has nothing to do."
 # A trial holds back the newest fifth of the junk and of the other mail, up to so many of each.
 _HELD_BACK_ONE_IN = 5
 _MOST_HELD_BACK = 200
@@ -43,17 +44,17 @@ class Session(NamedTuple):
         with ExitStack() as stack:
             # The state comes first, to take note of a fault. But a new mailbox that cannot be opened gets none.
             if os.path.exists(self.state_path()) and not (opened := stack.enter_context(self.opened(is_watched))):
-                return self.report(Busy(mailbox_name(self.address)))
+                return self.report(_BUSY)
             while True:
                 started = time.monotonic()
                 try:
                     with open_mailbox(self.address, self.credentials) as mailbox:
                         if not (opened := opened or stack.enter_context(self.opened(is_watched))):
-                            return self.report(Busy(mailbox_name(self.address)))
+                            return self.report(_BUSY)
                         while True:
                             Pass(mailbox, *opened, options, self.report, self.shield).run()
                             _note_outcome(opened[0], None)
-                            self.report(Finished())
+                            self.report(None)
                             if not is_watched:
                                 return None
                             # The model is opened now, so that the next message need not wait for it.
@@ -68,7 +69,8 @@ class Session(NamedTuple):
                     has_lasted = time.monotonic() - started > 2 * _LOOK_SECONDS
                     shortest, longest = _LOGIN_DELAYS if isinstance(error, LoginError) else _DELAYS
                     delay = shortest if has_lasted else min(max(2 * delay, shortest), longest)
-                    self.report(Retrying(error, delay))
+                    cause = str(error).rstrip(".") + "."
+                    self.report(f"{cause} Trying again in {delay} s.")
                     time.sleep(delay)
 
     def _may_pass(self, error: NbspamError, has_run: bool) -> bool:
@@ -114,12 +116,13 @@ def _note_outcome(state: State, fault: Exception | None) -> None:
 class FirstPass(Pass):
     """It shows how it would sort the latest mail, before it learns anything for good."""
 
-    def run_after_trial(self, ask: Callable[[list[Action]], None]) -> None:
-        """`ask` gets each message of the trial, labelled by where it lies, and may raise to learn nothing."""
+    @contextmanager
+    def trial(self) -> Iterator[list[Action]]:
+        """Yield each message of the trial, labelled by where it lies. If the block fails, nothing is learned."""
         with closing(self._reader):
             self._survey.take()
             self._note_changes()
-            ask(self._try_out())
+            yield self._try_out()
             # The server may have hung up while the user read. Then the next pass learns the mail.
             with suppress(TemporaryError):
                 self._learn_backlog()

@@ -220,7 +220,7 @@ class Survey:
             if isinstance(skipped.error, TemporaryError):
                 self.faults.append(skipped.error)
             else:
-                self._report(skipped)
+                self._report(f"{skipped.error} It stays where it is.")
         is_owed = isinstance(skipped.error, MissingError | TemporaryError)
         self._state.put_copies([copy._replace(is_new=is_owed and not self._is_backlog(copy), is_owed=is_owed)])
 

@@ -1,6 +1,7 @@
 """Connect to an IMAP server safely, and log in."""
 
 import ipaddress
+import logging
 import os
 import re
 import ssl
@@ -27,6 +28,8 @@ class Client(IMAPClient):  # type: ignore[misc]
 
 
 def connect(account: Account, credentials: Credentials) -> Client:
+    # It would print a warning for each answer that is not ASCII.
+    logging.getLogger("imapclient").setLevel(logging.ERROR)
     secret = credentials.secret(account)
     with explained(account):
         context = ssl.create_default_context()
@@ -100,7 +103,7 @@ def _log_in(client: Client, account: Account, secret: str, oauth: bool) -> None:
         if isinstance(error.__context__, IMAPClientAbortError) or re.search(rf"{TRY_LATER}|\[SERVERBUG\]", str(error)):
             raise TemporaryError(f"{account.host} cannot log in now: {answer}") from None
         advice = "Check that the token is fresh and allows IMAP." if oauth else advice_for(account.host)
-        raise LoginError(f"{account.host} refused {account.user}: {answer}. {advice}") from None
+        raise LoginError(f'{account.host} refused {account.user}: "{answer}". {advice}') from None
 
 
 def _without(secret: str, error: BaseException) -> str:

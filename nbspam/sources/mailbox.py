@@ -36,7 +36,6 @@ _ADVICE = {
     "settings.",
     r"outlook|office365|hotmail|live": OAUTH_ADVICE,
 }
-_GENERAL_ADVICE = "IMAP must be turned on. Many providers want an authorisation code (授权码) or an app password."
 
 
 class Folder(NamedTuple):
@@ -128,7 +127,7 @@ class Account(NamedTuple):
 def advice_for(host: str) -> str:
     """Which secret a server wants, and where to get it."""
     known = (advice for names, advice in _ADVICE.items() if re.search(rf"\b(?:{names})\.(?:com|net|cn)$", host))
-    return next(known, _GENERAL_ADVICE)
+    return next(known, "IMAP must be on. Many providers want an authorisation code (授权码) or an app password.")
 
 
 class Credentials(NamedTuple):
@@ -159,11 +158,12 @@ class Credentials(NamedTuple):
 @cache
 def _ask(account: Account, is_token: bool) -> str:
     import getpass
+    from gettext import gettext
 
     if not os.isatty(0):
         raise UsageError(f"{account.name} needs a password, and there is no terminal to ask on. {_WAYS_TO_GIVE}.")
     try:
-        return getpass.getpass(f"{'Token' if is_token else 'Password'} of {account.name}: ")
+        return getpass.getpass(gettext("Token of {}: " if is_token else "Password of {}: ").format(account.name))
     except EOFError:
         return ""
 

@@ -74,6 +74,13 @@ def test_a_folder_can_be_given_another_use(desktop, new_account, letters):
     assert spam in person.contents("Bad")
 
 
+def test_an_unsure_folder_from_before_is_used_again_and_not_learned(desktop, new_account, letters):
+    person = new_account("Maildir++")
+    person.fill("待确认", letters.many(5, "shop"), "S", days_ago=10)
+    assert "Learned 30 good" in desktop("setup", person.address, "--yes")
+    assert read_accounts()[0].unsure == "待确认"
+
+
 @pytest.mark.parametrize(
     ("address", "host", "advice"),
     [("me@foxmail.com", "imap.qq.com", "授权码"), ("Me@Gmail.com", "imap.gmail.com", "app password")],
