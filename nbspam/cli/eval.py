@@ -13,8 +13,6 @@ from nbspam.cli.train import show_skipped, show_suspects
 from nbspam.evaluation.metrics import Figures, measure
 from nbspam.evaluation.run import Evaluation, run
 from nbspam.store.files import model_path
-from nbspam.store.state import recollect
-from nbspam.training import Source
 
 _MOST_CLASSES_IN_MATRIX = 20
 
@@ -30,16 +28,7 @@ _MOST_CLASSES_IN_MATRIX = 20
 @options.as_json
 @options.plot
 @options.jobs
-def eval_command(
-    model: str | None,
-    folds: int | None,
-    compare: bool,
-    online: bool,
-    as_json: bool,
-    plot: str | None,
-    jobs: int | None,
-    **given: Any,
-) -> None:
+def eval_command(model: str | None, as_json: bool, plot: str | None, jobs: int | None, **given: Any) -> None:
     """Measure the model, or a method, on labelled messages.
 
     No message is scored by a model that was trained on it. If most were, or there is no model, or a training option
@@ -52,12 +41,8 @@ def eval_command(
     """
     if plot:
         check_target(plot)
-    _, given["junk_folders"] = recollect(model_path(model))
-    source = Source(*(given.pop(name) for name in Source._fields))
     with progress("Read") as advance:
-        evaluation = run(
-            source, model_path(model), options.given(given), Reading(jobs, advance), folds, online, compare
-        )
+        evaluation = run(model_path(model), Reading(jobs, advance), **options.given(given))
     if as_json:
         print(json_line(evaluation.as_dict()))
     else:

@@ -19,6 +19,7 @@ from nbspam.items import Skipped, count_by_reason
 from nbspam.labels import resolve, spam_class
 from nbspam.store.files import Path, is_vacant, model_path
 from nbspam.store.loading import open_model
+from nbspam.store.state import recollect
 from nbspam.training import Examples, Source, check_classes, read_examples
 
 _DEFAULT_FOLDS = 5
@@ -45,33 +46,21 @@ class Evaluation(NamedTuple):
         return dict(as_plain(measure(self.outcome)._asdict() | fields | {"skipped": count_by_reason(self.skipped)}))
 
 
-def evaluate(
-    *corpora: Path,
-    model: Path | None = None,
-    spam: Sequence[Path] = (),
-    ham: Sequence[Path] = (),
-    lines: bool = False,
-    label_column: str | None = None,
-    text_column: str | None = None,
-    folds: int | None = None,
-    online: bool = False,
-    compare: bool = False,
-    jobs: int | None = None,
-    **settings: Any,
-) -> dict[str, Any]:
+def evaluate(*corpora: Path, model: Path | None = None, jobs: int | None = None, **options: Any) -> dict[str, Any]:
     """What `nbspam eval --json` prints. The arguments are that command's options."""
-    if unknown := sorted(settings.keys() - set(Settings._fields)):
-        raise UsageError(f"evaluate has no option {listed(unknown)}.")
-    if folds is not None and folds < 2:
-        raise UsageError("folds must be 2 or more.")
-    source = Source(corpora, spam, ham, lines, label_column, text_column)
-    return run(source, model_path(model), settings, Reading(jobs), folds, online, compare).as_dict()
+    return run(model_path(model), Reading(jobs), corpora=corpora, **options).as_dict()
 
 
 def run(
-    source: Source, path: str, options: dict[str, Any], reading: Reading, folds: int | None, online: bool, compare: bool
+    path: str, reading: Reading, folds: int | None = None, online: bool = False, compare: bool = False, **options: Any
 ) -> Evaluation:
-    """`options` are settings to train with in place of those of the model at `path`."""
+    """`options` say where the messages lie, or are settings to train with in place of those of the model at `path`."""
+    where = {name: options.pop(name) for name in options.keys() & Source._fields}
+    source = Source(**where)._replace(junk_folders=recollect(path)[1])
+    if unknown := sorted(options.keys() - Settings._fields):
+        raise UsageError(f"evaluate has no option {listed(unknown)}.")
+    if folds is not None and folds < 2:
+        raise UsageError("folds must be 2 or more.")
     if online and (folds or compare):
         raise UsageError("--online cannot be combined with --folds or --compare.")
     # A method that is named starts from its own defaults, whatever the model is.

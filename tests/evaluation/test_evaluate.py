@@ -14,16 +14,13 @@ from nbspam.evaluation.folds import assign_folds
 from nbspam.evaluation.metrics import Outcome, measure
 from nbspam.evaluation.run import run as evaluate
 from nbspam.mail.message import read
-from nbspam.training import Source
 
 
 @pytest.fixture
 def run(tmp_path):
-    def run(corpus, model=None, options=None, folds=None, online=False, compare=False, jobs=None):
-        path = str(model or tmp_path / "none.npz")
-        return evaluate(Source([corpus]), path, options or {}, Reading(jobs), folds, online, compare)
-
-    return run
+    return lambda corpus, model=None, options=None, jobs=None, **more: evaluate(
+        str(model or tmp_path / "none.npz"), Reading(jobs), corpora=[corpus], **options or {}, **more
+    )
 
 
 @pytest.fixture(scope="module")
