@@ -65,7 +65,7 @@ class Classifier:
         if len(classes) > max(_MANY_CLASSES, 0.9 * len(labels)):
             raise DataError("nearly every message has a label of its own. The messages come first, as in fit(X, y).")
         items = _items(contents, labels, _names(classes))
-        corpus = read_corpus(settings, items, Reading(self.jobs, user_dict=self._user_dict()))
+        corpus = read_corpus(settings, items, Reading(self.jobs, user_dict=read_user_dict(self.user_dict)))
         check_classes(corpus)
         self.model_, self.classes_ = TextModel(corpus.fit()), classes
         return self
@@ -162,11 +162,8 @@ class Classifier:
             raise UsageError("Classifier is for texts and mail. For rows of numbers, use nbspam.train on a table.")
         return settings
 
-    def _user_dict(self) -> str:
-        return read_user_dict(str(self.user_dict)) if self.user_dict else ""
-
     def _untrained(self) -> TextModel:
-        data = ModelData(self._settings(), user_dict=self._user_dict())
+        data = ModelData(self._settings(), user_dict=read_user_dict(self.user_dict))
         return TextModel(with_table(data) if data.user_dict else data)
 
     def _fitted(self) -> TextModel:

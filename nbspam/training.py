@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from contextlib import suppress
+from typing import NamedTuple
 
 from nbspam.bayes.corpus import Corpus, Progress, Reading, Suspect, first_fault, read_corpus
 from nbspam.bayes.counting import count_tokens
-from nbspam.bayes.data import Counts, ModelData
+from nbspam.bayes.data import Aliases, Counts, ModelData
+from nbspam.bayes.gaussian import GaussianModel, Rows
 from nbspam.bayes.lexicon import read_user_dict
 from nbspam.bayes.model import TextModel
 from nbspam.bayes.settings import Settings
+from nbspam.bayes.textbook import log_prior
 from nbspam.corrections.taught import with_journal
-from nbspam.errors import DataError, ModelError, UsageError, WriteError, listed
+from nbspam.errors import DataError, ModelError, NbspamError, UsageError, WriteError, listed
 from nbspam.items import Item, Skipped
 from nbspam.labels import class_key, find_class, spam_class, spam_name
 from nbspam.sources import corpus
@@ -19,14 +22,13 @@ from nbspam.sources.folders import is_url
 from nbspam.sources.mailbox import Credentials
 from nbspam.store import journal, writing
 from nbspam.store.files import Path, model_path, replacing
+from nbspam.store.format1 import aliases_of, with_identities
 from nbspam.store.journal import CORRECTION, MERGED, OBSERVED, Correction
-from nbspam.store.loading import Stored, aliases_at, read
+from nbspam.store.loading import Stored, read
 from nbspam.store.state import recollect
+from nbspam.tables.features import load_labelled
 
-if TYPE_CHECKING:
-    from nbspam.bayes.gaussian import Rows
-
-Examples: TypeAlias = "Corpus | Rows"
+Examples = Corpus | Rows
 _DEFAULT = Settings()
 
 
@@ -43,7 +45,7 @@ class Source(NamedTuple):
     oauth: bool = False
     junk_folders: Mapping[str, str] | None = None
 
-    def items(self, spam_label: str | None = None) -> Iterable[Item | Skipped]:
+    def items(self, spam_label: str | None) -> Iterable[Item | Skipped]:
         if not (self.corpora or self.spam or self.ham):
             raise UsageError("name a corpus, or mail with --spam and --ham.")
         labelled = [(spam_label or "spam", path) for path in _paths(self.spam)] + [("ham", p) for p in _paths(self.ham)]
@@ -119,7 +121,7 @@ def train(
     """Train a model and write it. The arguments are the options of `nbspam train`."""
     settings = Settings(method, float(alpha), prior, unseen, smoothing, max_tokens, spam_label).checked()
     filed, junk_folders = recollect(model_path(model))
-    reading = Reading(jobs, progress, read_user_dict(os.fspath(user_dict)) if user_dict else "", unconfirmed=filed)
+    reading = Reading(jobs, progress, read_user_dict(user_dict), unconfirmed=filed)
     source = Source(corpora, spam, ham, lines, label_column, text_column, password_command, oauth, junk_folders)
     return _train(settings, source, reading, model_path(model), fresh)
 
@@ -134,7 +136,7 @@ def _train(
 ) -> Trained:
     writing.holds_model(path)
     writing.check_name(path)
-    examples = read_examples(settings, source, reading._replace(aliases=None if fresh else aliases_at(path)))
+    examples = read_examples(settings, source, reading._replace(aliases=None if fresh else _aliases_at(path)))
     check_classes(examples)
     # The old model is read under the lock, so that a correction made while the corpus was read is not lost.
     with replacing(path) as draft:
@@ -149,13 +151,17 @@ def _train(
     return trained
 
 
+def _aliases_at(path: str) -> Aliases | None:
+    """Those of the model that is there, if any. Asking a JSON file would take longer than working them out."""
+    with suppress(NbspamError):
+        return aliases_of if writing.is_json(path) else getattr(read(path), "aliases", None)
+    return None
+
+
 def read_examples(settings: Settings, source: Source | Iterable[Item | Skipped], reading: Reading) -> Examples:
     if settings.unit == "messages":
         items = source.items(settings.spam_label) if isinstance(source, Source) else source
         return read_corpus(settings, items, reading)
-    from nbspam.bayes.gaussian import GaussianModel, Rows
-    from nbspam.tables.features import load_labelled
-
     if reading.user_dict or not isinstance(source, Source):
         raise UsageError("--user-dict does not apply to the Gaussian method, which reads only tables.")
     layout = reading.like.layout if isinstance(reading.like, GaussianModel) and not source.label_column else None
@@ -176,8 +182,6 @@ def check_classes(examples: Examples) -> None:
     if settings.spam_label is not None and spam_class(classes, settings.spam_label) is None:
         raise UsageError(f'--spam-label "{settings.spam_label}" is not among the classes: {listed(classes)}.')
     if not settings.is_calibrated:
-        from nbspam.bayes.textbook import log_prior
-
         log_prior(settings, classes, [1] * len(classes))
 
 
@@ -210,8 +214,6 @@ def with_corrections_of(path: str, data: ModelData) -> ModelData:
 def _carried_over(old: ModelData, classes: list[str], messages: Sequence[Sequence[int]] = ()) -> list[Correction]:
     """The corrections, under a new model's names for their classes and digests for their messages."""
     if old.aliases:
-        from nbspam.store.format1 import with_identities
-
         old = with_identities(old, [digests for digests in messages if digests[1:]])
 
     def renamed(label: str | None) -> str | None:
@@ -249,10 +251,9 @@ def _model_to_replace(path: str, examples: Examples) -> "Stored | None":
     # A class whose every message was moved or forgotten is still in the corpus, but in neither model.
     rows = zip(examples.digests.tolist(), examples.labels.tolist(), strict=True)
     in_use = {label for digest, label in rows if digest not in corrections}
-    classes = [
-        name for n, name in enumerate(examples.classes) if n in in_use or find_class(old_classes, name) is not None
-    ]
-    before, after = set(map(class_key, old_classes)), set(map(class_key, classes))
+    before = set(map(class_key, old_classes))
+    classes = [name for number, name in enumerate(examples.classes) if number in in_use or class_key(name) in before]
+    after = set(map(class_key, classes))
     taught = {class_key(correction.label) for correction in corrections.values() if correction.label is not None}
     # A model that `learn` has given only one class so far is no filter yet, and may gain more.
     if not (before == after | taught or (len(before) < 2 and before <= after)):

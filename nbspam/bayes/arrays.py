@@ -84,8 +84,7 @@ class KeyIndex:
         self._table = table
 
     def _buckets(self, keys: Keys) -> Ints:
-        buckets: Ints = (keys >> self._shift).view(np.int64)
-        return buckets
+        return (keys >> self._shift).view(np.int64)
 
     def find(self, keys: Keys) -> Ints:
         table = self._table

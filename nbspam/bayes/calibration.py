@@ -87,9 +87,8 @@ class _Loss:
         self._usual = np.append(np.full(scales, weighted.USUAL_SCALE), np.zeros(classes))
         mean = np.full((scales, scales), 1 / scales)
         self._penalty = np.eye(scales + classes) * weighted.PULL_ON_BIAS
-        self._penalty[:scales, :scales] = (
-            weighted.PULL_TOGETHER * (np.eye(scales) - mean) + weighted.PULL_TO_USUAL * mean
-        )
+        from_mean = np.eye(scales) - mean
+        self._penalty[:scales, :scales] = weighted.PULL_TOGETHER * from_mean + weighted.PULL_TO_USUAL * mean
         # What each parameter multiplies, by parameter, class and message. Only differences from the first class
         # matter, and a parameter whose input is always 0 is left to the prior.
         terms = np.concatenate([inputs.transpose(1, 2, 0), np.eye(classes)[:, :, None] * evidence])

@@ -10,7 +10,7 @@ from nbspam import charsets
 from nbspam.bayes.arrays import Floats, Ints, Keys, laplace
 from nbspam.bayes.data import Column
 from nbspam.bayes.explanation import Explanation, Term, explain
-from nbspam.bayes.model import Input, Model, contents_of
+from nbspam.bayes.model import Input, Model, content_of, contents_of
 from nbspam.bayes.settings import Settings
 from nbspam.bayes.textbook import log_prior
 from nbspam.bayes.verdict import Verdict, decide
@@ -74,8 +74,7 @@ class Categorical(NamedTuple):
         """By row and class. An empty cell adds nothing, and nor does a word that was never seen."""
         numbers = {word: number for number, word in enumerate(self.likelihoods)}
         logs = np.log(list(self.likelihoods.values()) or [[1.0]])
-        found: Floats = np.pad(logs, ((0, 1), (0, 0)))[[numbers.get(word, -1) for word in values.tolist()]]
-        return found
+        return np.pad(logs, ((0, 1), (0, 0)))[[numbers.get(word, -1) for word in values.tolist()]]
 
 
 class GaussianModel(Model):
@@ -103,8 +102,7 @@ class GaussianModel(Model):
     def scores(self, columns: list[NDArray[Any]]) -> Floats:
         """Joint log likelihoods, by row and class."""
         terms = (column.log_likelihoods(values) for column, values in zip(self.columns, columns, strict=True))
-        scores: Floats = self.bias + sum(terms)
-        return scores
+        return self.bias + sum(terms)
 
     def judge(self, table: FeatureTable, min_confidence: float | None = 0) -> list[Verdict]:
         return [decide(row, self.classes, self.spam, min_confidence) for row in self.scores(table.columns).tolist()]
@@ -115,7 +113,7 @@ class GaussianModel(Model):
 
     def explain(self, message: Input) -> Explanation:
         terms = []
-        for column, values in zip(self.columns, self._one_row(*contents_of([message])).columns, strict=True):
+        for column, values in zip(self.columns, self._one_row(content_of(message)).columns, strict=True):
             if (logs := column.log_likelihoods(values)[0]).any():
                 terms.append(Term(f"{column.name}={values[0]}", logs.tolist(), np.exp(logs).tolist()))
         return explain(self.bias.tolist(), terms, self.classes, self.spam)

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from importlib.util import find_spec
 from operator import itemgetter
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,12 @@ _LONGEST_ENTRY = 200
 _HAN_BYTES = 3
 
 
-def read_user_dict(path: str) -> str:
-    """The file's entries, spelled as the tokenizer spells text."""
+def read_user_dict(path: str | PathLike[str] | None) -> str:
+    """The file's entries, if there is one, spelled as the tokenizer spells text."""
     try:
-        text = charsets.decode(Path(path).read_bytes())
+        text = charsets.decode(Path(path).read_bytes()) if path else ""
     except OSError as error:
-        raise cannot_read(path, error) from error
+        raise cannot_read(str(path), error) from error
     entries = [simplified(normalize(line)) for line in text.splitlines()]
     for number, entry in enumerate(entries, 1):
         if len(entry) > _LONGEST_ENTRY or re.search(r" \d{10}|,\d", entry):

@@ -86,8 +86,7 @@ def _line_bounds(text: Bytes) -> Ints:
     """Where each line starts, and where the last ends."""
     starts = range(0, len(text), _BLOCK_BYTES)
     ends = [np.flatnonzero(text[start : start + _BLOCK_BYTES] == ord("\n")) + (start + 1) for start in starts]
-    bounds: Ints = np.concatenate([[0], *ends])
-    return bounds
+    return np.concatenate([[0], *ends])
 
 
 class Indexed(NamedTuple):
@@ -163,14 +162,12 @@ class Chunks:
 
     def _commonest_keys(self, most: int | None) -> Keys:
         ranges = 1 + self._keys // _MOST_KEYS_IN_RANGE
-        bounds = [(2**64 * number // ranges, 2**64 * (number + 1) // ranges - 1) for number in range(ranges)]
-        return np.concatenate(
-            [self._commonest_between(np.uint64(low), np.uint64(high), most and most // ranges) for low, high in bounds]
-        )
+        bounds = pairwise(2**64 * number // ranges for number in range(ranges + 1))
+        return np.concatenate([self._commonest_between(low, end - 1, most and most // ranges) for low, end in bounds])
 
-    def _commonest_between(self, low: np.uint64, high: np.uint64, most: int | None) -> Keys:
+    def _commonest_between(self, low: int, high: int, most: int | None) -> Keys:
         def within(keys: Keys) -> slice:
-            return slice(keys.searchsorted(low), keys.searchsorted(high, "right"))
+            return slice(keys.searchsorted(np.uint64(low)), keys.searchsorted(np.uint64(high), "right"))
 
         keys = np.concatenate([vocabulary.keys[within(vocabulary.keys)].copy() for _, vocabulary in self])
         keys.sort()

@@ -10,6 +10,8 @@ from nbspam.bayes.model import only_content
 from nbspam.errors import MissingError, UsageError
 from nbspam.items import STDIN as STDIN
 from nbspam.items import Item, Skipped, guarded, read_blocks, read_message
+from nbspam.store.files import is_vacant, model_path
+from nbspam.store.loading import open_model
 
 # A byte order mark or empty lines may come before an mbox's first From line.
 _MBOX_LEAD = 16
@@ -73,9 +75,6 @@ def to_correct(
 
 def _spam_label(model: str | None, base: str | None) -> str | None:
     """The name of the model's spam class, the only one that junk folders may teach."""
-    from nbspam.store.files import is_vacant, model_path
-    from nbspam.store.loading import open_model
-
     if is_vacant(path := model_path(model)) and not base:
         return None
     loaded = open_model(path, base)

@@ -10,7 +10,6 @@ from nbspam.bayes.gaussian import GaussianModel
 from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli import inputs, options, plots
 from nbspam.cli.output import json_line, say, shortened, table
-from nbspam.cli.plots import check_target
 from nbspam.cli.train import show_if_little_is_known
 from nbspam.delivery.stamp import Stamp
 from nbspam.errors import UsageError, listed
@@ -61,7 +60,15 @@ def inspect_command(
         message = STDIN
     if as_tokens and message is None:
         raise UsageError("--tokens needs a MESSAGE. To look one token up, use --token WORD.")
-    _check_combination(message, token, text, plot, data)
+    if text and (message is None or plot):
+        raise UsageError("--text needs a MESSAGE, or - for standard input, and draws no picture.")
+    if token is not None and (message is not None or plot):
+        raise UsageError("--token cannot be combined with a MESSAGE or --plot.")
+    if data and (not plot or message is not None):
+        raise UsageError("--data goes with --plot, and with no MESSAGE.")
+    if plot:
+        plots.check_target(plot)
+
     if message is not None and text:
         parsed = read(inputs.one_message(message))
         return print(json_line(text_fields(parsed))) if as_json else show_text(parsed)
@@ -89,17 +96,6 @@ def inspect_command(
     return print(json_line(summary)) if as_json else show_summary(summary, model_path(model))
 
 
-def _check_combination(message: str | None, token: str | None, text: bool, plot: str | None, data: str | None) -> None:
-    if text and (message is None or plot):
-        raise UsageError("--text needs a MESSAGE, or - for standard input, and draws no picture.")
-    if token is not None and (message is not None or plot):
-        raise UsageError("--token cannot be combined with a MESSAGE or --plot.")
-    if data and (not plot or message is not None):
-        raise UsageError("--data goes with --plot, and with no MESSAGE.")
-    if plot:
-        check_target(plot)
-
-
 def show_summary(summary: Summary, path: str) -> None:
     say(f"Model: {path} (format {summary.format_version}, tokenizer {summary.tokenizer_version})")
     if summary.base:
@@ -109,10 +105,8 @@ def show_summary(summary: Summary, path: str) -> None:
     say("Settings: " + ", ".join(f"{name} {value}" for name, value in summary.settings.items() if value is not None))
     if summary.columns is None:
         say(f"Tokens: {summary.tokens:,}" + (f", and {summary.user_words:,} user words" if summary.user_words else ""))
-        say(
-            f"Corrections: {summary.corrections:,}"
-            + (f", the last at {summary.last_correction}" if summary.corrections else "")
-        )
+        last = f", the last at {summary.last_correction}" if summary.corrections else ""
+        say(f"Corrections: {summary.corrections:,}{last}")
         if summary.contacts:
             say(f"Addresses written to, and messages sent: {summary.contacts:,}")
         if summary.giveaways:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from nbspam import charsets
 from nbspam.bayes.model import TextModel
 from nbspam.bayes.verdict import Verdict
 from nbspam.cli import inputs
@@ -21,7 +22,6 @@ from nbspam.store.loading import load_text_model, open_model
 if TYPE_CHECKING:
     from nbspam.bayes.gaussian import GaussianModel
     from nbspam.tables.features import FeatureTable
-
 
 _SPAM, _NOT_SPAM, _UNSURE = range(3)
 
@@ -84,24 +84,21 @@ def classify(
     elif lines and not with_source and not stat.S_ISREG(os.fstat(inputs.stdin().fileno()).st_mode):
         # The other end may be waiting for each answer before it sends the next line, for as long as it likes.
         loaded.hold()
-        results = (
-            classify_chunk(loaded, [item], min_confidence) for item in inputs.items(paths, lines=True, mbox=mbox)
-        )
+        items = inputs.items(paths, lines=True, mbox=mbox)
+        results = (classify_chunk(loaded, [item], min_confidence) for item in items)
     else:
         results = classify_items(loaded, inputs.items(paths, lines=lines, mbox=mbox), min_confidence, jobs)
     return _exit_code(results) if quiet else _print(results, as_json, with_source)
 
 
 def _tables(model: "GaussianModel", paths: tuple[str, ...], lines: bool) -> "Iterable[FeatureTable]":
-    from nbspam import charsets
     from nbspam.tables.cells import load_table
 
     if not inputs.uses_stdin(paths):
         return (model.read(load_table(path), path) for path in paths)
     if lines:
-        return (
-            model.read(str(row.content), row.source) for row in inputs.items(paths, lines=True) if isinstance(row, Item)
-        )
+        rows = inputs.items(paths, lines=True)
+        return (model.read(str(row.content), row.source) for row in rows if isinstance(row, Item))
     return [model.read(charsets.decode(inputs.stdin().read()), inputs.STDIN)]
 
 

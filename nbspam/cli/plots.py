@@ -46,7 +46,6 @@ _LABEL_WIDTH = 40
 _GRID_POINTS = 400
 _DEVIATIONS_SHOWN = 3.5
 
-
 Bar = tuple[str, float, str]
 """Its label, its value and its colour."""
 

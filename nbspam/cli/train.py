@@ -41,7 +41,8 @@ def train_command(corpora: tuple[str, ...], as_json: bool, **given: Any) -> None
     """
     with progress("Read") as advance:
         trained = train(*corpora, progress=advance, **options.given(given))
-    show_trained(trained, as_json)
+    values = trained._asdict() | {"skipped": count_by_reason(trained.skipped)}
+    return print(json_line(values)) if as_json else show_trained(trained)
 
 
 @click.command("export")
@@ -57,10 +58,7 @@ def export_command(file: str, model: str | None) -> None:
     say(f"Wrote {export(file, model=model)}.")
 
 
-def show_trained(trained: Trained, as_json: bool = False) -> None:
-    if as_json:
-        print(json_line(trained._asdict() | {"skipped": count_by_reason(trained.skipped)}))
-        return
+def show_trained(trained: Trained) -> None:
     method = Settings(trained.method)
     sizes = ", ".join(f"{name} {size:,}" for name, size in trained.messages.items())
     say(f"Trained the {trained.method} method on {sum(trained.messages.values()):,} {method.unit}: {sizes}.")

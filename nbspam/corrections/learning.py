@@ -20,6 +20,7 @@ from nbspam.mail.message import Message, kept, read_messages, sender_address, ti
 from nbspam.mail.tokens import READ_CHARACTERS
 from nbspam.store import journal, writing
 from nbspam.store.files import Path, model_path, replacing
+from nbspam.store.format1 import with_identities
 from nbspam.store.journal import CORRECTION, OBSERVED, Correction
 from nbspam.store.loading import open_to_change
 from nbspam.workers import in_chunks, ordered_map
@@ -122,10 +123,8 @@ def correct(
         before = edit.judge(corrections)
         actions = edit.record(lessons, before, new_class)
         after = before if edit.model is edit.original else edit.judge(corrections)
-    return [
-        Change(source, action, before[correction.digest], after[correction.digest])
-        for (source, correction, _), action in zip(lessons, actions, strict=True)
-    ]
+    done = zip(lessons, actions, strict=True)
+    return [Change(source, action, before[entry.digest], after[entry.digest]) for (source, entry, _), action in done]
 
 
 def teach(lessons: Iterable[Lesson], path: str, *, base: str | None = None) -> list[str]:
@@ -216,8 +215,6 @@ class Edit:
     def _adopt_identities(self, corrections: list[Correction]) -> None:
         """A model from an earlier version may know the messages by other digests. That alone is no change to save."""
         if aliases := self.model.data.aliases:
-            from nbspam.store.format1 import with_identities
-
             is_unchanged = self.model is self.original
             self.set_data(with_identities(self.model.data, [(c.digest, *aliases(c.message())) for c in corrections]))
             self.journal = journal.from_columns(self.model.data.journal)

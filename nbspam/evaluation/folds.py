@@ -23,8 +23,7 @@ def assign_folds(digests: Keys, labels: Ints, folds: int) -> Ints:
         raise DataError(f"{len(first)} different messages are too few for {folds} folds. Give more, or fewer --folds.")
     dealt = np.empty(len(first), int)
     dealt[np.argsort(labels[first], kind="stable")] = np.arange(len(first)) % folds
-    assigned: Ints = dealt[copies]
-    return assigned
+    return dealt[copies]
 
 
 def cross_validate(learner: Learner, fold_of: Ints, jobs: int | None = 1) -> Floats:

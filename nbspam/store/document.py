@@ -144,9 +144,9 @@ def _ledger(rows: list[dict[str, Any]], classes: list[str]) -> Ledger:
 
 
 def _seen(layer: Layer) -> dict[str, list[int]]:
-    rows = (
-        zip(layer.seen["keys"].tolist(), layer.seen["messages"].array().T.tolist(), strict=True) if layer.seen else ()
-    )
+    if not layer.seen:
+        return {}
+    rows = zip(layer.seen["keys"].tolist(), layer.seen["messages"].array().T.tolist(), strict=True)
     return {f"{key:016x}": messages for key, messages in rows}
 
 

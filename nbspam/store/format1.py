@@ -62,13 +62,11 @@ def from_document(document: Mapping[str, Any], name: str) -> ModelData:
     data, classes = _without_counts(document, name)
     trained = with_rows(data.trained, classes, document["tokens"], document["messages"], np.uint32)
     corrections = list(map(read_correction, document["corrections"]))
-    pinned = {
-        entry.digest: classes.index(entry.label) for entry in corrections if entry.label and document["calibration"]
-    }
+    pinned = {entry.digest: classes.index(entry.label) for entry in corrections if entry.label}
     return data._replace(
         trained=_with_totals(trained, document["calibration"]),
         journal=_Journal(lambda: corrections),
-        pinned=Table.of(pinned, "i"),
+        pinned=Table.of(pinned if document["calibration"] else {}, "i"),
         user_dict="\n".join(document["user_dict"]),
     )
 

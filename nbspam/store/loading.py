@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
-from nbspam.bayes.data import Aliases, Base, Column, ModelData
+from nbspam.bayes.data import Base, Column, ModelData
 from nbspam.bayes.model import Model, TextModel
 from nbspam.bayes.settings import Settings
-from nbspam.errors import MissingError, ModelError, NbspamError, UsageError
+from nbspam.errors import MissingError, ModelError, UsageError
 from nbspam.items import cannot_read
 from nbspam.store import npz
 from nbspam.store.files import Path, is_vacant, model_path
@@ -97,17 +97,6 @@ def _with_aliases(data: ModelData, header: dict[str, Any]) -> ModelData:
     from nbspam.store.format1 import aliases_of
 
     return data._replace(aliases=aliases_of)
-
-
-def aliases_at(path: str) -> Aliases | None:
-    """Those of the model that is there, if any. Asking a JSON file would take longer than working them out."""
-    if path.lower().endswith(".json"):
-        from nbspam.store.format1 import aliases_of
-
-        return aliases_of
-    with suppress(NbspamError):
-        return getattr(read(path), "aliases", None)
-    return None
 
 
 def _fits_together(data: ModelData) -> bool:
