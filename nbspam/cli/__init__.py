@@ -93,10 +93,6 @@ def shortcut(arguments: Sequence[str]) -> Callable[[], int] | None:
             given["header"] = style
         else:
             return None
-    if name == "filter":
-        from nbspam.cli.judging import filter_message
+    from nbspam.cli.judging import classify, filter_message
 
-        return partial(filter_message, **given)
-    from nbspam.cli.judging import classify
-
-    return partial(classify, **given)
+    return partial(filter_message, **given) if name == "filter" else partial(classify, **given)

@@ -15,13 +15,7 @@ from nbspam.bayes.settings import JUNK_BAR
 from nbspam.cli import options
 from nbspam.cli.output import complain, draw, iso_time, json_line, printable, tr
 from nbspam.errors import NbspamError, UsageError, describe
-from nbspam.sort import (
-    Action,
-    Event,
-    Progressed,
-    SortOptions,
-    TrainedOnMailbox,
-)
+from nbspam.sort import Action, Event, Progressed, SortOptions, TrainedOnMailbox
 from nbspam.sort.session import Session
 from nbspam.sources.mailbox import Credentials
 from nbspam.sources.opening import mailbox_name

@@ -93,9 +93,8 @@ def _with_ids(corrections: list[Correction], ids: Sequence[str]) -> list[Correct
 
 def _moment(text: str) -> float:
     """A date or a time, which is local unless it has an offset; or a span back from now."""
-    text = {"today": f"{datetime.now():%F}", "yesterday": f"{datetime.fromtimestamp(time() - 86_400):%F}"}.get(
-        text, text
-    )
+    days = {"today": f"{datetime.now():%F}", "yesterday": f"{datetime.fromtimestamp(time() - 86_400):%F}"}
+    text = days.get(text, text)
     units = "s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?"
     if span := re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?) ?({units})(?: ago)?", text.strip()):
         return time() - float(span[1]) * _SECONDS[span[2][0]]

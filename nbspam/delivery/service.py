@@ -18,20 +18,11 @@ from nbspam.delivery.protocol import PONG, Refusal, Request, reply, verdict_repl
 from nbspam.delivery.stamp import Complain, Stamp
 from nbspam.errors import NbspamError, UsageError, describe
 from nbspam.items import Item
-from nbspam.store.loading import (
-    LiveModel,
-    Version,
-    as_text_model,
-    load_text_model,
-    model_of,
-    open_base,
-    read,
-    version_of,
-)
+from nbspam.store import loading
+from nbspam.store.loading import LiveModel, Version, load_text_model, open_base, version_of
 
 # Loads the parsers and segmenters once, before the workers are forked, so that no request waits for them.
 _WARM_UP = 'Content-Type: text/html\n\n<p style="color:red">我們的服務正在預熱 warm</p>'.encode("gbk")
-
 
 # Some file systems ignore case, so capitals are escaped. So are a first dot, which hides a file, and a first dash.
 _ESCAPED = re.compile(rb"[^a-z0-9@._+-]|^[.-]")
@@ -102,11 +93,11 @@ class Users:
 
     def _load(self, path: str, base: TextModel) -> TextModel:
         try:
-            stored = read(path)
+            stored = loading.read(path)
             if isinstance(stored, ModelData):
                 # A copy lies in memory, and so keeps no file open. A verdict has no use for the corrections' text.
                 stored = deepcopy(stored._replace(journal=()))
-            return as_text_model(model_of(stored, path, base), path)
+            return loading.as_text_model(loading.model_of(stored, path, base), path)
         except Exception as error:
             self._complain(NbspamError(f"{describe(error)} The base judges this user's mail."))
             return base
@@ -166,7 +157,9 @@ class Service:
     def _check(self, request: Request) -> bytes:
         start, min_confidence = perf_counter(), self._min_confidence
         try:
-            verdict = self._model_for(request.user).classify(request.message, min_confidence)
+            served = self._current()
+            model = self._users.model(request.user, served) if self._users and request.user else served
+            verdict = model.classify(request.message, min_confidence)
             stamp, log_odds, note = Stamp.of(verdict, min_confidence), verdict.log_odds, ""
         except Exception as error:
             self.complain(error)
@@ -178,10 +171,6 @@ class Service:
         if self._log:
             self._log.write(request, stamp.label, log_odds, perf_counter() - start, note)
         return verdict_reply(request, stamp, _body(request, stamp))
-
-    def _model_for(self, user: str) -> TextModel:
-        served = self._current()
-        return self._users.model(user, served) if self._users and user else served
 
     def _tell(self, request: Request) -> bytes:
         if not self._allow_tell:

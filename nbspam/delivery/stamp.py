@@ -104,9 +104,8 @@ def pass_through(judge: Judge, complain: Complain, spamassassin: bool) -> None:
             if len(head) > limits.MESSAGE_BYTES:
                 output.writelines(blocks)
     except Exception as error:
-        raise DeliveryError(
-            f"the message could not be passed on: {getattr(error, 'strerror', None) or describe(error)}."
-        ) from error
+        cause = getattr(error, "strerror", None) or describe(error)
+        raise DeliveryError(f"the message could not be passed on: {cause}.") from error
 
 
 def _judge(judge: Judge, message: bytes, complain: Complain) -> Stamp:

@@ -75,9 +75,8 @@ def fields_and_body(entity: Span, room: int = limits.HEADER_BYTES, is_outermost:
 
 def _fields(block: bytes) -> Fields:
     fields = [(name.lower(), value) for name, value in _FIELDS.findall("\n" + block.decode("latin-1"))]
-    return (
-        fields if len(block) <= limits.FIELD_BYTES else [(name, value[: limits.FIELD_BYTES]) for name, value in fields]
-    )
+    most = limits.FIELD_BYTES
+    return fields if len(block) <= most else [(name, value[:most]) for name, value in fields]
 
 
 def look_like_mail(fields: Fields) -> bool:

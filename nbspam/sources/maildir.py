@@ -10,19 +10,8 @@ from contextlib import suppress
 from nbspam.errors import DataError, UsageError, WriteError
 from nbspam.items import Item, Skipped, cannot_read, file_blocks, read_message
 from nbspam.labels import as_text
-from nbspam.sources.folders import (
-    MAILDIR_PARTS,
-    Role,
-    decode_name,
-    inbox_of,
-    is_folder,
-    is_maildir,
-    maildir_flags,
-    maildir_keywords,
-    maildirs,
-    role_of,
-    says_junk,
-)
+from nbspam.sources import folders
+from nbspam.sources.folders import Role, inbox_of, is_maildir, maildir_flags, maildir_keywords, role_of
 from nbspam.sources.mailbox import WATCHED, Flag, Folder, Stat, Status
 
 _POLL_SECONDS = 0.2
@@ -53,10 +42,10 @@ class Maildir:
         self._files.clear()
         self._times.clear()
         self._may_have_missed_a_change = False
-        return [self._folder(path) for path in maildirs(self.top, set())]
+        return [self._folder(path) for path in folders.maildirs(self.top, set())]
 
     def _folder(self, path: str) -> Folder:
-        name = as_text(decode_name(os.path.relpath(path, self.top)))
+        name = as_text(folders.decode_name(os.path.relpath(path, self.top)))
         role = Role.KEPT if role_of(name) is Role.INBOX else role_of(name)
         if path == self._inbox or name == "INBOX":
             return Folder("INBOX" if path == self._inbox else "./INBOX", Role.INBOX, path)
@@ -78,7 +67,7 @@ class Maildir:
     def keys(self, folder: Folder) -> set[str]:
         files = self._files[folder.location] = {}
         # A message goes from new to cur, so in this order one that moves meanwhile is not missed.
-        for part in MAILDIR_PARTS:
+        for part in folders.MAILDIR_PARTS:
             with suppress(FileNotFoundError):
                 for name in os.listdir(os.path.join(folder.location, part)):
                     if name[0] != "." and not ("T" in name[-12:] and "T" in maildir_flags(name)):
@@ -91,7 +80,7 @@ class Maildir:
         for key in files.keys() & keys:
             letters = maildir_flags(files[key])
             flags[key] = {_FLAGS[letter] for letter in letters if letter in _FLAGS}
-            if keywords and says_junk(keywords.get(letter, "") for letter in letters):
+            if keywords and folders.says_junk(keywords.get(letter, "") for letter in letters):
                 flags[key].add(Flag.JUNK)
         return flags
 
@@ -115,9 +104,8 @@ class Maildir:
             part, name = path.split(os.sep)[-2:]
             try:
                 _make_folder(os.path.join(target.location, part), like=self._inbox)
-                os.rename(
-                    path, os.path.join(target.location, part, _moved_name(name, folder.location, target.location))
-                )
+                new_name = _moved_name(name, folder.location, target.location)
+                os.rename(path, os.path.join(target.location, part, new_name))
             except OSError as error:
                 # A mail program may have renamed the file just now, to set a flag.
                 if os.path.lexists(path):
@@ -153,8 +141,10 @@ class Maildir:
     def _spelling(self, name: str) -> str:
         if os.path.isabs(name) or ".." in name.split("/") or name.strip("./") in ("", "cur", "new", "tmp"):
             raise UsageError(f"{name} is not a folder of {self.top}. Give a name such as Junk.")
-        others = [os.path.relpath(path, self.top) for path in maildirs(self.top, set()) if path != self.top]
-        if os.path.exists(os.path.join(self._inbox, "dovecot-uidlist")) or any(decode_name(n) != n for n in others):
+        others = [os.path.relpath(path, self.top) for path in folders.maildirs(self.top, set()) if path != self.top]
+        if os.path.exists(os.path.join(self._inbox, "dovecot-uidlist")) or any(
+            folders.decode_name(n) != n for n in others
+        ):
             from imapclient import imap_utf7
 
             name = imap_utf7.encode(name).decode()
@@ -189,7 +179,7 @@ def _checked_inbox(path: str) -> str:
     top = os.path.realpath(path)
     parent, name = os.path.split(top)
     try:
-        inbox = inbox_of(top) if is_folder(path) else None
+        inbox = inbox_of(top) if folders.is_folder(path) else None
     except OSError as error:
         raise cannot_read(path, error) from error
     if inbox is None:
@@ -209,7 +199,7 @@ def _has_neighbours(path: str) -> bool:
 
 
 def _parts(path: str) -> list[str]:
-    return [os.path.join(path, part) for part in MAILDIR_PARTS]
+    return [os.path.join(path, part) for part in folders.MAILDIR_PARTS]
 
 
 def _change_times(path: str) -> list[int]:
@@ -249,9 +239,8 @@ def _translated(flags: str, source: str, target: str) -> str:
         keywords |= added
         numbered = [f"{_KEYWORD_LETTERS.index(letter)} {keyword}" for letter, keyword in sorted(keywords.items())]
         _replace(os.path.join(target, "dovecot-keywords"), numbered)
-    return "".join(
-        sorted([*filter(str.isupper, flags), *(letter for letter in keywords if keywords[letter] in wanted)])
-    )
+    letters = [letter for letter, keyword in keywords.items() if keyword in wanted]
+    return "".join(sorted([*filter(str.isupper, flags), *letters]))
 
 
 def _lines(path: str) -> list[str]:

@@ -42,8 +42,8 @@ def to_document(data: ModelData) -> dict[str, Any]:
     }
 
 
-def from_document(document: Mapping[str, Any], name: str) -> ModelData:
-    data, classes = npz.from_header(document, name), document["classes"]
+def from_document(document: Mapping[str, Any]) -> ModelData:
+    data, classes = npz.from_header(document), document["classes"]
     tokens = dict(document["tokens"])
     for token, added in document["taught_tokens"].items():
         tokens[token] = [a - b for a, b in zip(tokens[token], added, strict=True)]

@@ -25,10 +25,9 @@ def model_path(path: Path | None = None) -> str:
         from platformdirs import user_data_dir
 
         return os.path.join(user_data_dir("nbspam", appauthor=False), "model.npz")
-    folder = os.environ.get("XDG_DATA_HOME", "")
-    return os.path.join(
-        folder if os.path.isabs(folder) else os.path.expanduser("~/.local/share"), "nbspam", "model.npz"
-    )
+    if not os.path.isabs(folder := os.environ.get("XDG_DATA_HOME", "")):
+        folder = os.path.expanduser("~/.local/share")
+    return os.path.join(folder, "nbspam", "model.npz")
 
 
 def is_vacant(path: str) -> bool:

@@ -32,13 +32,12 @@ class _Journal(UserList[Column]):
         return list, (self.data,)
 
 
-def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> ModelData:
-    data, classes = _without_counts(header, name)
+def from_members(header: Mapping[str, Any], members: Mapping[str, Column]) -> ModelData:
+    data, classes = _without_counts(header)
 
     def corrections() -> Iterable[Correction]:
-        digests, numbers, times, offsets = (
-            members[f"correction_{name}"].tolist() for name in ("digests", "classes", "times", "offsets")
-        )
+        names = ("digests", "classes", "times", "offsets")
+        digests, numbers, times, offsets = (members[f"correction_{name}"].tolist() for name in names)
         packed = bytes(members["correction_messages"].read())
         for digest, number, time, (start, end) in zip(digests, numbers, times, pairwise(offsets), strict=True):
             label, text = (classes[number], KEPT_TEXT + packed[start:end]) if number >= 0 else (None, b"")
@@ -54,12 +53,12 @@ def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name:
     )
 
 
-def from_document(document: Mapping[str, Any], name: str) -> ModelData:
+def from_document(document: Mapping[str, Any]) -> ModelData:
     import numpy as np
 
     from nbspam.store.document import read_correction, with_rows
 
-    data, classes = _without_counts(document, name)
+    data, classes = _without_counts(document)
     trained = with_rows(data.trained, classes, document["tokens"], document["messages"], np.uint32)
     corrections = list(map(read_correction, document["corrections"]))
     pinned = {entry.digest: classes.index(entry.label) for entry in corrections if entry.label}
@@ -71,8 +70,8 @@ def from_document(document: Mapping[str, Any], name: str) -> ModelData:
     )
 
 
-def _without_counts(header: Mapping[str, Any], name: str) -> tuple[ModelData, list[str]]:
-    settings, classes = read_header(header, name)
+def _without_counts(header: Mapping[str, Any]) -> tuple[ModelData, list[str]]:
+    settings, classes = read_header(header)
     trained = NO_LAYER._replace(classes=classes)
     return ModelData(settings, trained, pinned_labels=classes, tokenizer_version=1, format_version=1), classes
 

@@ -19,8 +19,8 @@ def to_header(model: GaussianModel) -> dict[str, Any]:
     }
 
 
-def from_header(header: Mapping[str, Any], digests: Column, name: str) -> GaussianModel:
-    settings, classes = read_header(header, name)
+def from_header(header: Mapping[str, Any], digests: Column) -> GaussianModel:
+    settings, classes = read_header(header)
     columns = [Numeric(**column) if "means" in column else Categorical(**column) for column in header["columns"]]
     sizes, layout = dict(zip(classes, header["sizes"], strict=True)), Layout(**header["layout"])
     model = GaussianModel(settings, sizes, layout, columns, digests, header["format_version"])

@@ -71,12 +71,12 @@ def _from_archive(file: BinaryIO, path: str, check_all: bool) -> Stored:
     if "columns" in header:
         from nbspam.store import gaussian
 
-        return gaussian.from_header(header, members["rows"], path)
+        return gaussian.from_header(header, members["rows"])
     if header["format_version"] == 1:
         from nbspam.store import format1
 
-        return _with_aliases(format1.from_members(header, members, path), header)
-    return _with_aliases(npz.from_members(header, members, path), header)
+        return _with_aliases(format1.from_members(header, members), header)
+    return _with_aliases(npz.from_members(header, members), header)
 
 
 def _from_json(text: bytes, path: str) -> Stored:
@@ -85,8 +85,8 @@ def _from_json(text: bytes, path: str) -> Stored:
 
     values = document.read_document(text, path)
     if "columns" in values:
-        return gaussian.from_header(values, Column.listing("Q", (int(row, 16) for row in values["rows"])), path)
-    data: ModelData = (format1 if values["format_version"] == 1 else document).from_document(values, path)
+        return gaussian.from_header(values, Column.listing("Q", (int(row, 16) for row in values["rows"])))
+    data: ModelData = (format1 if values["format_version"] == 1 else document).from_document(values)
     data = _with_aliases(data, values)
     return with_table(data) if data.user_dict else data
 

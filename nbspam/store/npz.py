@@ -34,7 +34,6 @@ _SMALL_MEMBER = 16 * PAGE
 
 _LAYER_FACTS = ("classes", "messages", "weights", "parameters")
 _LAYER_MEMBERS = ("keys", "families", "tokens", "counts")
-_TABLES = ("pinned", "contacts", "trained_senders", "taught_senders", "lexicon")
 _JOURNAL = ("correction_facts", "correction_offsets", "correction_messages")
 _PLAIN_FIELDS = ("weighed_together", "pinned_labels")
 
@@ -49,8 +48,7 @@ def make_header(settings: Settings, classes: Sequence[str], tokenizer_version: i
     }
 
 
-def read_header(header: Mapping[str, Any], name: str) -> tuple[Settings, list[str]]:
-    check_versions(header, name)
+def read_header(header: Mapping[str, Any]) -> tuple[Settings, list[str]]:
     return Settings(**header["settings"]).checked(), list(map(str.strip, header["classes"]))
 
 
@@ -239,18 +237,17 @@ def _npy_header(column: Column, offset: int) -> bytes:
 
 def to_members(data: ModelData) -> tuple[dict[str, Any], dict[str, Column]]:
     members = layer_members(data.trained, "") | layer_members(data.taught, "taught_")
-    for name in _TABLES:
-        members[f"{name}_keys"], members[f"{name}_values"] = getattr(data, name)
+    for name, table in data.tables().items():
+        members[f"{name}_keys"], members[f"{name}_values"] = table
     members |= dict(zip(_JOURNAL, data.journal, strict=False))
     members["user_dict"] = Column.of_bytes(data.user_dict.encode())
     return to_header(data) | {"lexicon_total": data.lexicon_total}, members
 
 
-def from_members(header: Mapping[str, Any], members: Mapping[str, Column], name: str) -> ModelData:
-    data = from_header(header, name)
-    tables: dict[str, Any] = {
-        name: Table(members[f"{name}_keys"], members[f"{name}_values"]) for name in _TABLES if f"{name}_keys" in members
-    }
+def from_members(header: Mapping[str, Any], members: Mapping[str, Column]) -> ModelData:
+    data = from_header(header)
+    stored = (name for name in data.tables() if f"{name}_keys" in members)
+    tables: dict[str, Any] = {name: Table(members[f"{name}_keys"], members[f"{name}_values"]) for name in stored}
     if header["format_version"] == 2:
         tables |= senders_of_format_2(header, Table(members["junked_keys"], members["junked_values"]))
     return data._replace(
@@ -276,10 +273,10 @@ def to_header(data: ModelData) -> dict[str, Any]:
     }
 
 
-def from_header(header: Mapping[str, Any], name: str) -> ModelData:
+def from_header(header: Mapping[str, Any]) -> ModelData:
     base = header["base"]
     return ModelData(
-        read_header(header, name)[0],
+        read_header(header)[0],
         NO_LAYER._replace(**{fact: header["trained"][fact] for fact in _LAYER_FACTS}),
         NO_LAYER._replace(**{fact: header["taught"][fact] for fact in _LAYER_FACTS}),
         base=base and Base(str(base["path"]), int(base["fingerprint"], 16), base["classes"]),

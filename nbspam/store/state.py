@@ -228,10 +228,9 @@ class State:
         return {sender for (sender,) in self._run(query, [fewest]) if sender}
 
     def unconfirmed(self) -> set[str]:
-        query = (
-            "SELECT identity FROM records WHERE is_unconfirmed OR label = 'unsure' UNION SELECT identity FROM filing"
-        )
-        return {identity for (identity,) in self._run(query + " WHERE NOT is_beyond_doubt")}
+        filed = "SELECT identity FROM records WHERE is_unconfirmed OR label = 'unsure'"
+        being_filed = "SELECT identity FROM filing WHERE NOT is_beyond_doubt"
+        return {identity for (identity,) in self._run(f"{filed} UNION {being_filed}")}
 
     def drop_records_of_deleted_mail(self, first_seen_before: float) -> None:
         query = f"DELETE FROM records WHERE first_seen < ? AND NOT is_rescued AND NOT {_IS_THERE}"
