@@ -134,14 +134,11 @@ def _facts(model: TextModel, keys: Keys, names: list[str]) -> list[TokenFacts]:
     counts = model.counts.of_many(keys)
     shares = model.token_weights(_one_each(keys)).likelihoods
     in_messages = counts / (MESSAGE_WEIGHT if model.settings.is_calibrated else 1)
-    return [
-        TokenFacts(
-            name,
-            dict(zip(model.classes, count, strict=True)),
-            dict(zip(model.classes, share, strict=True)) if any(share) else {},
-        )
-        for name, count, share in zip(names, in_messages.T.tolist(), shares.T.tolist(), strict=True)
-    ]
+    facts = []
+    for name, count, share in zip(names, in_messages.T.tolist(), shares.T.tolist(), strict=True):
+        likelihood = dict(zip(model.classes, share, strict=True)) if any(share) else {}
+        facts.append(TokenFacts(name, dict(zip(model.classes, count, strict=True)), likelihood))
+    return facts
 
 
 def _one_each(keys: Keys) -> Matrix:

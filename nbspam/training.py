@@ -3,16 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from nbspam.bayes.corpus import Corpus, Progress, Reading, Suspect, first_fault, read_corpus
 from nbspam.bayes.counting import count_tokens
 from nbspam.bayes.data import Aliases, Counts, ModelData
-from nbspam.bayes.gaussian import GaussianModel, Rows
 from nbspam.bayes.lexicon import read_user_dict
 from nbspam.bayes.model import TextModel
 from nbspam.bayes.settings import Settings
-from nbspam.bayes.textbook import log_prior
 from nbspam.corrections.taught import with_journal
 from nbspam.errors import DataError, ModelError, NbspamError, UsageError, WriteError, listed
 from nbspam.items import Item, Skipped
@@ -26,9 +24,11 @@ from nbspam.store.format1 import aliases_of, with_identities
 from nbspam.store.journal import CORRECTION, MERGED, OBSERVED, Correction
 from nbspam.store.loading import Stored, read
 from nbspam.store.state import recollect
-from nbspam.tables.features import load_labelled
 
-Examples = Corpus | Rows
+if TYPE_CHECKING:
+    from nbspam.bayes.gaussian import Rows
+
+Examples: TypeAlias = "Corpus | Rows"
 _DEFAULT = Settings()
 
 
@@ -162,6 +162,9 @@ def read_examples(settings: Settings, source: Source | Iterable[Item | Skipped],
     if settings.unit == "messages":
         items = source.items(settings.spam_label) if isinstance(source, Source) else source
         return read_corpus(settings, items, reading)
+    from nbspam.bayes.gaussian import GaussianModel, Rows
+    from nbspam.tables.features import load_labelled
+
     if reading.user_dict or not isinstance(source, Source):
         raise UsageError("--user-dict does not apply to the Gaussian method, which reads only tables.")
     layout = reading.like.layout if isinstance(reading.like, GaussianModel) and not source.label_column else None
@@ -182,6 +185,8 @@ def check_classes(examples: Examples) -> None:
     if settings.spam_label is not None and spam_class(classes, settings.spam_label) is None:
         raise UsageError(f'--spam-label "{settings.spam_label}" is not among the classes: {listed(classes)}.')
     if not settings.is_calibrated:
+        from nbspam.bayes.textbook import log_prior
+
         log_prior(settings, classes, [1] * len(classes))
 
 

@@ -99,10 +99,8 @@ def explain(bias: Sequence[float], terms: Sequence[Term], classes: Sequence[str]
         for term in terms
     ]
     clues.sort(key=lambda clue: (-abs(clue.contribution), clue.token))
-    spread = sum(share * (scores[index] - rest) for index, share in shares.items())
-    return Explanation(
-        verdict.label, verdict.log_odds, verdict.probability, classes[subject], lead(bias) + spread, clues
-    )
+    constant = lead(bias) + sum(share * (scores[index] - rest) for index, share in shares.items())
+    return Explanation(verdict.label, verdict.log_odds, verdict.probability, classes[subject], constant, clues)
 
 
 def explain_message(message: Message, score: Score, model: Judge) -> Explanation:

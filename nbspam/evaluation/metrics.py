@@ -113,9 +113,7 @@ def measure(outcome: Outcome) -> Figures:
         ham_lost=plain.ham_lost if plain else None,
         spam_missed=plain.spam_missed if plain else None,
         classes={name: _class_figures(confusion, index) for index, name in enumerate(classes)},
-        confusion={
-            name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, confusion.tolist(), strict=True)
-        },
+        confusion={name: dict(zip(classes, confusion[n].tolist(), strict=True)) for n, name in enumerate(classes)},
         confidences=[_cutoff(outcome, confidence) for confidence in CONFIDENCES] if plain else [],
         outcomes={name: _outcomes(outcome, number) for number, name in enumerate(classes) if plain},
         mistakes=_worst_mistakes(outcome, log_truth),

@@ -142,9 +142,8 @@ class Maildir:
         if os.path.isabs(name) or ".." in name.split("/") or name.strip("./") in ("", "cur", "new", "tmp"):
             raise UsageError(f"{name} is not a folder of {self.top}. Give a name such as Junk.")
         others = [os.path.relpath(path, self.top) for path in folders.maildirs(self.top, set()) if path != self.top]
-        if os.path.exists(os.path.join(self._inbox, "dovecot-uidlist")) or any(
-            folders.decode_name(n) != n for n in others
-        ):
+        has_encoded_names = any(folders.decode_name(other) != other for other in others)
+        if has_encoded_names or os.path.exists(os.path.join(self._inbox, "dovecot-uidlist")):
             from imapclient import imap_utf7
 
             name = imap_utf7.encode(name).decode()
