@@ -19,8 +19,8 @@ from nbspam.bayes.settings import JUNK_BAR
 from nbspam.items import Item
 from nbspam.sort import SortOptions
 from nbspam.sort.rules import SETTLING_SECONDS
-from nbspam.sort.run import FEWEST_MESSAGES
 from nbspam.sort.session import Session
+from nbspam.sort.teaching import FEWEST_MESSAGES
 from nbspam.sources.mailbox import Credentials
 from tests.support.dovecot import PASSWORD, mail_user, running_dovecot
 from tests.support.people import ImapPerson, MaildirPerson

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 from nbspam.errors import as_plain, describe
@@ -43,12 +44,19 @@ def tr(text: str) -> str:
 
     An entry has {} for each value. Its translation has {0} for the first as it is, or {tr[0]} for that translated.
     """
-    readings = []
-    for english, translation in _catalogue.items():
-        if found := re.fullmatch("(.*?)".join(map(re.escape, english.split("{}"))), text, re.DOTALL):
-            readings.append(translation.format(*found.groups(), tr=list(map(tr, found.groups()))))
-    # Where one text holds another, both entries may fit. The outer one leaves less in English.
-    return min(readings, key=lambda reading: len(re.findall("[A-Za-z.]", reading)), default=text)
+    entries = [("(.*?)".join(map(re.escape, key.split("{}"))), chinese) for key, chinese in _catalogue.items()]
+
+    # Without the cache, a server's answer that fits several entries again and again takes exponential time.
+    @cache
+    def translated(english: str) -> str:
+        readings = []
+        for pattern, chinese in entries:
+            if found := re.fullmatch(pattern, english, re.DOTALL):
+                readings.append(chinese.format(*found.groups(), tr=list(map(translated, found.groups()))))
+        # Where one text holds another, both entries may fit. The outer one leaves less in English.
+        return min(readings, key=lambda reading: len(re.findall("[A-Za-z.]", reading)), default=english)
+
+    return translated(text)
 
 
 def printable(text: str) -> str:

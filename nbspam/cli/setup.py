@@ -19,8 +19,8 @@ from nbspam.cli.output import printable, say, shortened, table, tr
 from nbspam.cli.sort import Reporter
 from nbspam.errors import UsageError
 from nbspam.sort import Action, Event, TrainedOnMailbox
-from nbspam.sort.run import FEWEST_MESSAGES
 from nbspam.sort.session import FirstPass
+from nbspam.sort.teaching import FEWEST_MESSAGES
 from nbspam.sources.folders import Role, is_url
 from nbspam.sources.mailbox import OAUTH_ADVICE, PROVIDERS, Account, Credentials, Folder, advice_for
 from nbspam.sources.opening import find_folder, mailbox_name, open_mailbox, with_roles

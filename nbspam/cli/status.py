@@ -15,7 +15,7 @@ from nbspam.cli.output import iso_time, json_line, printable, say, shortened, ta
 from nbspam.delivery.counts import counts_by_user
 from nbspam.errors import MissingError, UsageError
 from nbspam.labels import fold
-from nbspam.sort.run import FEWEST_MESSAGES
+from nbspam.sort.teaching import FEWEST_MESSAGES
 from nbspam.store.files import model_path
 from nbspam.store.state import KEPT_DAYS, Judged, Record, locked, scratch_state, state_path, state_paths
 from nbspam.system import command_line

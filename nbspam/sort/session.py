@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from nbspam.errors import LoginError, NbspamError, TemporaryError, UnavailableError, WriteError, describe
 from nbspam.sort import Action, Report, SortOptions
-from nbspam.sort.run import FEWEST_MESSAGES, ModelFile, Pass, Shield, action_on
-from nbspam.sort.survey import newest
+from nbspam.sort.run import Pass, Shield
+from nbspam.sort.survey import action_on, newest
+from nbspam.sort.teaching import FEWEST_MESSAGES, ModelFile, Teacher
 from nbspam.sources.folders import Role
 from nbspam.sources.mailbox import Credentials
 from nbspam.sources.opening import mailbox_name, open_mailbox
@@ -125,21 +126,20 @@ class FirstPass(Pass):
             yield self._try_out()
             # The server may have hung up while the user read. Then the next pass learns the mail.
             with suppress(TemporaryError):
-                self._learn_backlog()
+                self._teacher.learn_backlog()
 
     def _try_out(self) -> list[Action]:
         """Teach the older mail to a copy of the model, and judge the rest with that."""
-        real, known, tried = self._model, self._model.identities(), []
+        known, tried = self._model.identities(), []
         labels = {c: label for label, roles in _TRIED.items() for c in self._latest(roles) if c.identity not in known}
         for copy in (same for one in labels for same in self._state.copies_of(one.identity or "")):
             self._state.take_copies(copy.folder, [copy.key])
-        with real.copied() as self._model:
-            self._learn_all_mail()
-            is_enough = min(self._model.sizes().values()) >= FEWEST_MESSAGES
+        with self._model.copied() as model:
+            Teacher(model, self._state, self._survey, self._reader, self._options, self._report).learn_all_mail()
+            is_enough = min(model.sizes().values()) >= FEWEST_MESSAGES
             for copy, (_, message) in self._reader.readable(list(labels) if is_enough else []):
-                log_odds = self._model.live.current().judge([message])[0].log_odds
+                log_odds = model.live.current().judge([message])[0].log_odds
                 tried.append(action_on("tried", labels[copy], copy.folder, message, log_odds))
-        self._model = real
         self._state.roll_back()
         return tried
 

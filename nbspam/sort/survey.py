@@ -11,7 +11,7 @@ from xxhash import xxh3_64_hexdigest
 from nbspam import limits
 from nbspam.errors import MissingError, NbspamError, TemporaryError
 from nbspam.items import Item, Skipped
-from nbspam.sort import Progressed, Report, rules
+from nbspam.sort import Action, Progressed, Report, rules
 from nbspam.sort.rules import ROLE_OF, SPAM, UNSURE, Move, Sighting
 from nbspam.sources.folders import Role
 from nbspam.sources.mailbox import WATCHED, Flag, Folder, Mailbox
@@ -33,6 +33,16 @@ _RECENT_SECONDS = 30 * 24 * 3600
 class Parsed(NamedTuple):
     item: Item
     message: "Message"
+
+
+def action_on(name: str, label: str, folder: str, message: "Message", log_odds: float | None = None) -> Action:
+    from nbspam.mail import headers
+    from nbspam.mail.message import envelope
+
+    fields = envelope(message)
+    written = next((value for field, value in message.raw_fields if field == "subject"), "")
+    subject = " ".join(headers.decode(written, "").split())
+    return Action(name, label, log_odds, folder, fields.sender, subject, fields.message_id)
 
 
 class Reader:

@@ -16,7 +16,7 @@ import nbspam
 from nbspam.bayes import explanation, model, weighted
 from nbspam.cli import output, setup, status
 from nbspam.cli.options import TRANSLATED, group
-from nbspam.sort import run, session
+from nbspam.sort import session, teaching
 from tests.support.letters import Letters
 from tests.support.people import MaildirPerson
 
@@ -70,7 +70,9 @@ def shown():
     texts |= {*status._COUNTS, "rule", "text", *status._QUOTED, *setup._USES.values(), *explanation._KINDS}
     explaining = (node for node in trees("bayes/explanation")[0].body if isinstance(node, ast.FunctionDef))
     texts |= {text for node in explaining for text in templates(node) if is_sentence(text)}
-    return (texts | {run._TOO_LITTLE, session._BUSY, model.TAUGHT, weighted.UNFAMILIAR, weighted.TOO_SHORT}) - NOT_SHOWN
+    return (
+        texts | {teaching._TOO_LITTLE, session._BUSY, model.TAUGHT, weighted.UNFAMILIAR, weighted.TOO_SHORT}
+    ) - NOT_SHOWN
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +122,7 @@ def test_no_entry_hides_another(catalogue, monkeypatch):
             "the password of c is empty. Run nbspam setup again. Trying again in 4 s.",
             "请重新运行 nbspam setup。 4 秒后",
         ),
+        ("e answered: f, line 3: g cannot log in now: " * 12, "返回"),
         ("you allow {0}%s@d.example", "你放行了 {0}%s@d.example"),
     ],
 )

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 import nbspam
-from nbspam.sort import run
+from nbspam.sort import teaching
 
 pytestmark = pytest.mark.parametrize("kind", ["Maildir++", "dovecot"])
 
@@ -170,7 +170,7 @@ def test_rescue_brings_back_nothing_forged_or_junked_by_the_user(lived_in, sort,
 
 
 def test_memory_does_not_grow_with_the_mail_that_is_due(lived_in, sort, letters, wait_days, monkeypatch):
-    monkeypatch.setattr(run, "_LESSON_BYTES", 2**19)
+    monkeypatch.setattr(teaching, "_LESSON_BYTES", 2**19)
     monkeypatch.setattr("nbspam.sources.imap._BYTES_IN_FETCH", 2**19)
     sort()
     attachment = b"--b\nContent-Type: image/png\n\n" + b"%b\n" % (b"x" * 1023) * 2**8 + b"--b--\n"
