@@ -23,13 +23,13 @@ from nbspam.sort.session import FirstPass
 from nbspam.sort.teaching import FEWEST_MESSAGES
 from nbspam.sources.folders import Role, is_url
 from nbspam.sources.mailbox import OAUTH_ADVICE, PROVIDERS, Account, Credentials, Folder, advice_for
-from nbspam.sources.opening import find_folder, mailbox_name, open_mailbox, with_roles
+from nbspam.sources.opening import mailbox_name, open_mailbox, with_roles
 from nbspam.store.files import model_path
 from nbspam.store.state import state_path
 from nbspam.system import patiently
 
 _MAILS_SHOWN = 10
-_UNSURE_FOLDER, _IN_CHINESE = "Unsure", "待确认"
+_UNSURE_FOLDER = "Unsure"
 _USES = {
     Role.INBOX: "the inbox, which is sorted",
     Role.KEPT: "good mail",
@@ -125,9 +125,6 @@ def _try_out(entry: Entry, secret: str, yes: bool) -> Entry:
     report = partial(_report, Reporter(entry.name, as_json=False, is_dry=False))
     with open_mailbox(entry.mailbox, entry.session(report, secret).credentials) as mailbox:
         folders = sorted(mailbox.folders(), key=lambda folder: (folder.role is not Role.INBOX, folder.name))
-        if entry.unsure in (names := (_UNSURE_FOLDER, _IN_CHINESE)):
-            # One that was made in the other language must not be learned as good mail.
-            entry = entry._replace(unsure=next((name for name in names if find_folder(folders, name)), entry.unsure))
         while changed := _with_a_folder_changed(entry, folders, yes):
             entry = changed
         if os.path.exists((session := entry.session(report)).state_path()):

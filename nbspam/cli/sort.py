@@ -60,7 +60,7 @@ def sort_command(
             report = Reporter(mailbox_name(mailbox), as_json, chosen.dry_run).report
             shield = nullcontext if WINDOWS else _uninterrupted
             Session(mailbox, credentials, model_path(model), base, chosen, report, shield).sort(watch)
-        elif model or any(credentials) or chosen._replace(all=False, dry_run=False) != SortOptions(JUNK_BAR):
+        elif model or base or any(credentials) or chosen._replace(all=False, dry_run=False) != SortOptions(JUNK_BAR):
             raise UsageError("that option needs a MAILBOX. To change an account that is set up, run nbspam setup.")
         else:
             return _sort_accounts(chosen, watch, as_json)

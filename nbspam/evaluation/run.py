@@ -56,7 +56,8 @@ def run(
 ) -> Evaluation:
     """`options` say where the messages lie, or are settings to train with in place of those of the model at `path`."""
     where = {name: options.pop(name) for name in options.keys() & Source._fields}
-    source = Source(**where)._replace(junk_folders=recollect(path)[1])
+    filed, junk_folders = recollect(path)
+    source, reading = Source(**where)._replace(junk_folders=junk_folders), reading._replace(unconfirmed=filed)
     if unknown := sorted(options.keys() - Settings._fields):
         raise UsageError(f"evaluate has no option {listed(unknown)}.")
     if folds is not None and folds < 2:

@@ -232,5 +232,6 @@ def _reasons(message: "Message", model: "TextModel") -> list[tuple[str, str, flo
     for kind, text, amount in sorted(reasons, key=lambda r: (r.kind != "rule", -abs(r.contribution)))[:_REASONS_KEPT]:
         length = min(len(text), room, _PHRASE_KEPT) if kind == "phrase" else _TEXT_KEPT
         room -= length * (kind == "phrase")
-        kept.append((kind, text[:length] + "…" * (length < len(text)), round(amount, 2)))
+        if length:
+            kept.append((kind, text[:length] + "…" * (length < len(text)), round(amount, 2)))
     return kept

@@ -25,7 +25,7 @@ class Role(Enum):
     DOUBTFUL = "doubtful"
     """Neither surely spam nor surely wanted, such as a provider's folder for advertising."""
     UNSURE = "unsure"
-    """The folder that `sort --unsure` names. No name or attribute gives this role."""
+    """The folder that `sort --unsure` names. By its name alone it would only be doubtful."""
     TRASH = "trash"
 
 
@@ -45,7 +45,7 @@ _NAMES = {
         indésirable, pourriel, no deseado, lixo eletrônico, indesiderata, ongewenste, спам, нежелательная,
         нежелательные, 迷惑メール, 스팸, 스팸함, 정크""",
     # 垃圾箱 holds spam at some providers and deleted mail at others.
-    Role.DOUBTFUL: "quarantine, virus, infected, 广告, 廣告, 病毒, 隔离, 隔离区, 隔離, 垃圾箱",
+    Role.DOUBTFUL: "quarantine, virus, infected, unsure, 待确认, 广告, 廣告, 病毒, 隔离, 隔离区, 隔離, 垃圾箱",
     Role.TRASH: """trash, bin, deleted, recycle bin, wastebasket, 已删除, 已刪除, 刪除, 废件箱, 廢件箱, 废纸篓, 廢紙簍,
         回收站, 回收筒, 資源回收筒, 垃圾桶, 垃圾筒, papierkorb, gelöschte, gelöscht, corbeille, supprimés, papelera,
         eliminados, lixeira, excluídos, cestino, eliminata, prullenbak, verwijderde, корзина, удаленные, ゴミ箱,

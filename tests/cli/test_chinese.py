@@ -122,7 +122,7 @@ def test_no_entry_hides_another(catalogue, monkeypatch):
             "the password of c is empty. Run nbspam setup again. Trying again in 4 s.",
             "请重新运行 nbspam setup。 4 秒后",
         ),
-        ("e answered: f, line 3: g cannot log in now: " * 12, "返回"),
+        ("e answered: f, line 3: g cannot log in now: " * 12, "暂时无法登录"),
         ("you allow {0}%s@d.example", "你放行了 {0}%s@d.example"),
     ],
 )

@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
+import nbspam
 from nbspam.bayes import verdict
+from nbspam.bayes.corpus import UNCONFIRMED
 from nbspam.mail import message as mail
 from nbspam.sources import maildir
 from tests.support.dovecot import PASSWORD
@@ -215,6 +217,7 @@ def test_unsure_mail_that_a_filter_filed_teaches_by_its_move_and_not_in_training
     local.add("Later", message := junk_mail(), "S")
     assert run_sort(local) == []
     assert "ham 30, spam 30" in cli("train", local.address, "-m", model).out
+    assert nbspam.evaluate(local.address, model=model, folds=2)["skipped"] == {UNCONFIRMED: 1}
     local.move("Later", message, INBOX)
     assert run_sort(local) == ["learned ham"]
 

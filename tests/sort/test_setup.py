@@ -74,11 +74,10 @@ def test_a_folder_can_be_given_another_use(desktop, new_account, letters):
     assert spam in person.contents("Bad")
 
 
-def test_an_unsure_folder_from_before_is_used_again_and_not_learned(desktop, new_account, letters):
+def test_an_unsure_folder_from_before_is_not_learned(desktop, new_account, letters):
     person = new_account("Maildir++")
     person.fill("待确认", letters.many(5, "shop"), "S", days_ago=10)
     assert "Learned 30 good" in desktop("setup", person.address, "--yes")
-    assert read_accounts()[0].unsure == "待确认"
 
 
 @pytest.mark.parametrize(
@@ -202,6 +201,7 @@ def test_the_file_may_come_from_notepad(encoding):
 def test_sort_with_no_mailbox_needs_an_account_and_takes_no_accounts_options(desktop):
     assert "nbspam setup" in desktop("sort", code=64)
     assert "needs a MAILBOX" in desktop("sort", "--rescue", code=64)
+    assert "needs a MAILBOX" in desktop("sort", "--base", "shared.npz", code=64)
 
 
 def test_one_accounts_fault_does_not_stop_another(desktop, new_account, letters, tmp_path):
