@@ -28,6 +28,8 @@ FORGOTTEN = "lunch after the meeting"
         ("2-corrected.npz", LONG, -1.1035),
         ("2-corrected.json", LONG, -1.1035),
         ("2-gaussian.npz", "160,8.5", 27.0962),
+        ("3-corrected.npz", LONG, -1.1438),
+        ("3-corrected.json", LONG, -1.1438),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -42,8 +44,8 @@ def test_a_message_that_a_stored_model_was_taught_has_the_same_digest_and_tokens
     assert not [name for name in counted(path)[1] if not name.isascii() or name.startswith(("markup", "route"))]
 
 
-@pytest.mark.parametrize("name", ["2-corrected.npz", "2-corrected.json"])
-def test_corrections_of_format_2_are_known_and_can_be_undone(name, tmp_path):
+@pytest.mark.parametrize("name", ["2-corrected.npz", "2-corrected.json", "3-corrected.npz", "3-corrected.json"])
+def test_stored_corrections_are_known_and_can_be_undone(name, tmp_path):
     path = shutil.copy(STORED / name, tmp_path)
     assert nbspam.learn("ham", RAFFLE, model=path)[0].action == "known"
     assert nbspam.forget(FORGOTTEN, model=path)[0].action == "unknown"
@@ -117,3 +119,10 @@ def test_format_2_keeps_its_contacts_and_a_copy_of_itself(name, tmp_path):
         nbspam.learn("spam", text, model=path)
     assert trusted() == [True, False, False, True] and len(nbspam.history(path)) == 4
     assert Path(f"{path}.format2.bak").read_bytes() == (STORED / name).read_bytes()
+
+
+@pytest.mark.parametrize("name", ["3-corrected.npz", "3-corrected.json"])
+def test_format_3_keeps_the_senders_that_it_allows_and_blocks(name):
+    model = nbspam.load(STORED / name)
+    assert model.classify("From: ann@example.net\nSubject: win\n\nwin a cash prize now").log_odds < -6.9
+    assert model.classify("From: eve@bad.example\nSubject: lunch\n\nlunch after the meeting").log_odds > 6.9
