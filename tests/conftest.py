@@ -84,8 +84,9 @@ def model(sample_model, tmp_path):
     return path
 
 
-def as_text(output):
-    return output.decode(locale.getencoding() if WINDOWS else "utf-8", "replace").replace(os.linesep, "\n")
+def as_text(output, environment):
+    encoding = locale.getencoding() if WINDOWS and "PYTHONUTF8" not in environment else "utf-8"
+    return output.decode(encoding, "replace").replace(os.linesep, "\n")
 
 
 @pytest.fixture(scope="session")
@@ -96,7 +97,7 @@ def cli():
         data = stdin.encode() if isinstance(stdin, str) else stdin
         command = [NBSPAM, *map(os.fspath, arguments)]
         done = subprocess.run(command, input=data, capture_output=True, timeout=120, **options)
-        done.out, done.err = as_text(done.stdout), as_text(done.stderr)
+        done.out, done.err = (as_text(output, options.get("env", {})) for output in (done.stdout, done.stderr))
         assert code is None or done.returncode == code, done.err
         return done
 

@@ -96,6 +96,11 @@ def test_wildcards_are_expanded_as_a_shell_would(tree):
 
 
 @on_windows
+def test_a_senders_address_cannot_add_to_a_command_that_is_suggested():
+    assert system.command_line(["C:\\a b", 'x"&calc&%PATH%$(id)”@x']) == '"C:\\a b" "x?&calc&?PATH??(id)?@x"'
+
+
+@on_windows
 def test_a_command_expands_wildcards(cli, model, samples):
     lines = cli("classify", samples / "spam" / "zh-*.eml", "-m", model).out.splitlines()
     assert len(lines) == len(list(samples.glob("spam/zh-*.eml"))) > 1

@@ -1,6 +1,8 @@
 """The messages that a command is given: paths, or standard input."""
 
+import os
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from io import BufferedReader
 from itertools import islice
@@ -31,9 +33,15 @@ def has_piped_input() -> bool:
     try:
         if sys.stdin is None or sys.stdin.isatty():
             return False
+        # Windows cannot wait on a pipe, and may claim that it can seek in one.
+        if sys.platform == "win32" and not os.path.isfile(0):
+            import _winapi
+            import msvcrt
+
+            time.sleep(_PIPE_SECONDS)
+            return bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))[0])
         return bool((stdin().seekable() or select.select([stdin()], [], [], _PIPE_SECONDS)[0]) and stdin().peek(1))
     except OSError:
-        # Windows cannot wait on a pipe. There the message must be named as "-".
         return False
 
 

@@ -26,7 +26,7 @@ from nbspam.sources.mailbox import OAUTH_ADVICE, PROVIDERS, Account, Credentials
 from nbspam.sources.opening import mailbox_name, open_mailbox, with_roles
 from nbspam.store.files import model_path
 from nbspam.store.state import state_path
-from nbspam.system import patiently
+from nbspam.system import WINDOWS, patiently
 
 _MAILS_SHOWN = 10
 _UNSURE_FOLDER = "Unsure"
@@ -71,10 +71,10 @@ def setup_command(
     entry = _try_out(entry, secret, yes)
     write_account(entry.name, entry, secret)
     say(tr(f"Saved the account in {accounts_path()}"))
-    if no_service:
-        say(tr("To sort your mail, run: nbspam sort --watch"))
-    elif service().start():
+    if not no_service and service().start():
         say(tr("nbspam now sorts in the background. When it is wrong, move the message, and it learns."))
+    elif no_service or WINDOWS:
+        say(tr("To sort your mail, run: nbspam sort --watch"))
     else:
         say(tr("No background service can be started here. Instead, add this line with crontab -e:"))
         say(cron_line())

@@ -37,7 +37,7 @@ def counts_by_user(users: str) -> dict[str, dict[int, Counter[str]]]:
     """For each user, by how many days ago. The mistakes are the corrections in the user's model."""
     counts = defaultdict[str, dict[int, Counter[str]]](lambda: defaultdict(Counter))
     for path in Path(users, _FOLDER).glob("????-??-??"):
-        for line, times in Counter(path.read_text(errors="replace").splitlines()).items():
+        for line, times in Counter(path.read_text("utf-8", "replace").splitlines()).items():
             label, _, name = line.partition(" ")
             counts[name][_age(path.name)].update({"arrived": times, label: times})
     for name, by_age in counts.items():

@@ -74,6 +74,8 @@ def new_person(servers, tmp_path_factory, monkeypatch):
 
         def make(kind):
             if kind not in LACKING:
+                if WINDOWS:
+                    pytest.skip("sorts a Maildir")
                 return MaildirPerson(tmp_path_factory.mktemp("mail") / "Mail", side_by_side=kind == "mbsync")
             dovecot = servers(kind)
             monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.authority))

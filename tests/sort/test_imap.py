@@ -46,7 +46,7 @@ def test_only_loopback_may_do_without_starttls(relayed, account, run_sort, monke
 
 def test_the_secret_comes_from_a_command_and_is_never_stored(account, run_sort, model, monkeypatch):
     monkeypatch.setenv("NBSPAM_PASSWORD", "wrong")
-    run_sort(account, "--password-command", f"printf '{PASSWORD}\\nuser: me\\n'")
+    run_sort(account, "--password-command", f"echo {PASSWORD}&& echo user: me")
     run_sort(account, "--password-command", f"echo {PASSWORD}", "--oauth")
     assert re.search(f"user=<{account.user}>, method=XOAUTH2", account.dovecot.log())
     assert not any(PASSWORD.encode() in path.read_bytes() for path in model.parent.glob("model*"))

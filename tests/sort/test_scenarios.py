@@ -5,6 +5,7 @@ import stat
 import nbspam
 from nbspam import limits
 from nbspam.sort import survey
+from nbspam.system import WINDOWS
 
 INBOX = "INBOX"
 
@@ -36,7 +37,7 @@ def test_the_first_run_trains_and_moves_only_what_comes_later(person, sort, run_
     assert sort() == [] and old in person.contents(INBOX)
     person.add(INBOX, new := spams[0].replace(b"Message-ID: <", b"Message-ID: <new"))
     assert sort() == ["moved spam"] and new in person.contents(person.junk)
-    assert all(stat.S_IMODE(path.stat().st_mode) == 0o600 for path in state_files(model))
+    assert WINDOWS or all(stat.S_IMODE(path.stat().st_mode) == 0o600 for path in state_files(model))
 
 
 def test_a_move_keeps_bytes_flags_and_date_and_is_no_lesson(person, sort, model, junk_mail, good_mail):

@@ -15,6 +15,7 @@ import pytest
 from nbspam.accounts import accounts_path, read_accounts
 from nbspam.accounts.service import service
 from nbspam.store.files import model_path
+from nbspam.system import WINDOWS
 from tests.support.dovecot import PASSWORD, PATIENCE
 from tests.support.programs import program
 
@@ -24,7 +25,7 @@ DEFAULTS = [ENTER] * 4
 
 def write_accounts(text, encoding="utf-8"):
     Path(accounts_path()).parent.mkdir(parents=True, exist_ok=True)
-    Path(accounts_path()).write_text(text, encoding=encoding)
+    Path(accounts_path()).write_bytes(text.encode(encoding))
 
 
 def wait_for(condition):
@@ -108,8 +109,9 @@ def test_with_no_safe_keyring_a_command_gives_the_secret(desktop, account, monke
     monkeypatch.setattr(keyring.get_keyring(), "priority", priority)
     (tmp_path / "secret").write_text(PASSWORD)
     assert "--password-command" in desktop("setup", account.address, "--yes", code=64)
-    desktop("setup", account.address, answers=[f"cat {tmp_path}/secret", *DEFAULTS])
-    assert desktop.secrets() == {} and read_accounts()[0].password_command == f"cat {tmp_path}/secret"
+    command = f"{'type' if WINDOWS else 'cat'} {tmp_path / 'secret'}"
+    desktop("setup", account.address, answers=[command, *DEFAULTS])
+    assert desktop.secrets() == {} and read_accounts()[0].password_command == command
 
 
 def test_a_command_that_holds_the_secret_is_not_written_down(desktop, account):
@@ -195,7 +197,7 @@ def test_a_mistake_in_the_file_gets_its_line_and_cause(desktop, text, line, caus
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 def test_the_file_may_come_from_notepad(encoding):
     write_accounts('[[account]]\r\nmailbox = "~/Mail"\r\nunsure = "可能是垃圾邮件"\r\n', encoding)
-    assert [(e.mailbox, e.unsure) for e in read_accounts()] == [(str(Path.home() / "Mail"), "可能是垃圾邮件")]
+    assert [(Path(e.mailbox), e.unsure) for e in read_accounts()] == [(Path.home() / "Mail", "可能是垃圾邮件")]
 
 
 def test_sort_with_no_mailbox_needs_an_account_and_takes_no_accounts_options(desktop):

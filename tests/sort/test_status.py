@@ -14,7 +14,7 @@ from nbspam.system import WINDOWS
 
 @pytest.fixture
 def owner(desktop, new_account):
-    person = new_account("dovecot" if WINDOWS else "Maildir++")
+    person = new_account("no SPECIAL-USE" if WINDOWS else "Maildir++")
     desktop("setup", person.address, "--yes", "--no-service")
     return person
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 import nbspam
+from nbspam.system import WINDOWS
 
 PATIENCE = 25
 
@@ -26,7 +27,8 @@ def watching(executable, person, model, junk_mail, *options):
             assert "moved\tspam\t" in process.stdout.readline()
             yield process
             process.terminate()
-            assert process.wait(PATIENCE) == 0
+            # Windows has no SIGTERM, and simply ends the process.
+            assert process.wait(PATIENCE) == (1 if WINDOWS else 0)
         finally:
             process.kill()
 
