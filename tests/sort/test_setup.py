@@ -224,7 +224,7 @@ def test_the_service_watches_all_accounts_and_waits_for_a_locked_keyring(desktop
         person.add("INBOX", letters.one("scam"))
     (lock := tmp_path / "keyring.locked").touch()
     command = shlex.split(re.search("ExecStart=(.*)", service().path.read_text())[1])
-    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE) as watcher:
+    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watcher:
         try:
             wait_for(lambda: all("is locked" in (status["fault"] or "") for status in desktop.status()))
             lock.unlink()
